@@ -1,0 +1,1 @@
+"""Create, watch and remove sandboxes."""

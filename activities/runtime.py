@@ -1,0 +1,51 @@
+"""The one interface between the activities and the place where sandboxes run."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+from uuid import UUID
+
+from branchyard.contract.seats import SandboxSettings
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    id: UUID
+    settings: SandboxSettings
+    lifetime_seconds: int
+    # What a runtime without identities of its own gives the runner for its first claim.
+    identity: str
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Why a sandbox is not running.
+
+    no_room: it may still start, so its task stays pending. lost: it has ended or vanished, and another
+    may stand in if the task was not yet taken. refused: no sandbox with these settings will run.
+    """
+
+    kind: Literal["no_room", "lost", "refused"]
+    reason: str
+    message: str
+
+
+class CannotCreate(Exception):
+    def __init__(self, trouble: Trouble) -> None:
+        super().__init__(trouble.message)
+        self.trouble = trouble
+
+
+class Runtime(Protocol):
+    """Every method is safe to repeat, also from two workers at once. Any other exception is retried."""
+
+    async def create(self, spec: SandboxSpec) -> str:
+        """Start the sandbox unless it exists, and give the runtime's own id for it."""
+
+    async def watch(self, sandbox_id: UUID, known: Trouble | None) -> Trouble | None:
+        """Wait until the sandbox's trouble differs from `known`. An absent sandbox is lost."""
+
+    async def remove(self, sandbox_id: UUID) -> None:
+        """Return only when the sandbox and all its processes are confirmed gone."""
+
+    async def survey(self) -> dict[UUID, Trouble | None]:
+        """Every sandbox of this installation that still needs removing, and no one else's."""

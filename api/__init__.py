@@ -1,0 +1,1 @@
+"""The HTTP service: tools, seats, sandbox routes, the model gateway and the review page."""

@@ -1,0 +1,1 @@
+"""Run alternatives in disposable sandboxes, compare them and record the choice."""

@@ -1,0 +1,113 @@
+"""The arguments of each tool."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from branchyard.contract.fields import KIB, Id, Input, Line, Name, RelativePath, Sha256, check_distinct, text
+
+FILE_COUNT = 64
+INPUT_BYTES = 256 * KIB
+CHECK_COUNT = 8
+DEFAULT_TIMEOUT_SECONDS = 600
+
+Offset = Annotated[int, Field(ge=0, le=2**31 - 1, description="The next_offset of the previous page.")]
+
+
+class TextFile(Input):
+    path: RelativePath
+    content: Annotated[str, text(INPUT_BYTES, blank=True)]
+
+
+def _check_inputs(files: list[TextFile]) -> list[TextFile]:
+    check_distinct([file.path for file in files])
+    size = sum(len(file.path.encode()) + len(file.content.encode()) for file in files)
+    if size > INPUT_BYTES:
+        raise ValueError(f"hold {size} bytes with their paths, over the limit of {INPUT_BYTES}; send fewer")
+    return files
+
+
+class Start(Input):
+    """What starting a group and starting a single task have in common."""
+
+    request_id: Id = Field(description="A new UUID. Send the same one to retry: that starts nothing twice.")
+    input_files: Annotated[list[TextFile], Field(max_length=FILE_COUNT), AfterValidator(_check_inputs)] = (
+        Field([], description="Text files for the workspace: at most 64, and 256 KiB with their paths.")
+    )
+    artifact_paths: Annotated[
+        list[RelativePath], Field(max_length=FILE_COUNT), AfterValidator(check_distinct)
+    ] = Field([], description="Text files to bring back, 256 KiB together. A missing one fails the run.")
+    timeout_seconds: int = Field(
+        DEFAULT_TIMEOUT_SECONDS, ge=1, description="At most 1200, unless the seat allows more."
+    )
+    snapshot: Sha256 | None = Field(
+        None, description="A stored repository to work in. The result then holds the changes made to it."
+    )
+    checks: list[Annotated[str, text(KIB)]] = Field(
+        [], max_length=CHECK_COUNT, description="Shell commands that judge each result in a fresh sandbox."
+    )
+    protect: list[Line] = Field(
+        [], max_length=FILE_COUNT, description="Globs of files that are restored before the checks run."
+    )
+    check_timeout_seconds: int = Field(DEFAULT_TIMEOUT_SECONDS, ge=1, description="For each check.")
+
+
+class Alternative(Input):
+    name: Name = Field(description="A short label, unique in the group; at most 64 bytes.")
+    prompt: Annotated[str, text(8 * KIB)] = Field(description="This approach alone; at most 8 KiB.")
+
+
+class StartGroup(Start):
+    handoff: Annotated[str, text(8 * KIB)] = Field(
+        description="The task, and all that every worker must know; at most 8 KiB."
+    )
+    alternatives: list[Alternative] = Field(min_length=2, max_length=4)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        folded = [alternative.name.casefold() for alternative in self.alternatives]
+        for position, alternative in enumerate(self.alternatives):
+            if folded[position] in folded[:position]:
+                raise ValueError(
+                    f"alternatives[{position}].name: {alternative.name!r} is used twice;"
+                    " names must be unique, whatever their case"
+                )
+        return self
+
+
+class StartTask(Start):
+    prompt: Annotated[str, text(32 * KIB)] = Field(description="The whole task; at most 32 KiB.")
+    checks_only: bool = Field(False, description="Do no work: run the checks on the untouched inputs.")
+
+
+class ById(Input):
+    id: Id
+
+
+class Wait(ById):
+    until: Literal["all_terminal", "any_completed", "checked", "cleaned"] = "all_terminal"
+    timeout_seconds: float = Field(30, ge=0, le=45)
+
+
+class Select(ById):
+    task_run_id: Id
+    expected_revision: int = Field(description="The revision in the comparison that you read.")
+    expected_result_sha256: Annotated[str, text(KIB, blank=True)] = Field(
+        description="That alternative's result_sha256 in the same comparison."
+    )
+
+
+class ListGroups(Input):
+    limit: int = Field(20, ge=1, le=200)
+    cursor: Id | None = Field(None, description="The next_cursor of the previous page.")
+    prefix: Annotated[str, Field(pattern=r"^[0-9a-fA-F-]{1,36}$")] | None = Field(
+        None, description="Only groups whose id begins so."
+    )
+
+
+class GetTask(ById):
+    artifact_path: RelativePath | None = Field(None, description="Read this artifact.")
+    part: Literal["output", "error", "artifacts", "checks", "log"] = Field(
+        "output", description="What offset pages through, when no artifact_path is given."
+    )
+    offset: Offset = 0

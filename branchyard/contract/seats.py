@@ -1,0 +1,135 @@
+"""Organisations, seats, leases and executions."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from pydantic import BaseModel, Field, model_validator
+
+from branchyard.contract.fields import KIB, Input, Line, RelativePath, text
+
+LEASE_SECONDS = 60
+SLUG_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+
+HarnessName = Literal["agent", "claude-code", "codex", "mini-swe-agent", "command", "shell"]
+TokenLimit = Annotated[int, Field(ge=0, le=2**53)]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,127}$")]
+Argument = Annotated[str, text(32 * KIB, blank=True)]
+
+
+class ModelBudgets(Input):
+    """Limits on output tokens. 0 means no limit."""
+
+    organization_daily_output_tokens: TokenLimit = 0
+    seat_daily_output_tokens: TokenLimit = 0
+    execution_output_tokens: TokenLimit = 0
+    max_request_output_tokens: TokenLimit = 0
+
+
+class OrganizationSettings(Input):
+    model_budgets: ModelBudgets = Field(default_factory=ModelBudgets)
+
+
+class Model(Input):
+    api: Literal["openai", "anthropic"]
+    name: Line
+    base_url: Annotated[Line, Field(pattern=r"^https?://[^\s/@?#]+(/[^\s?#]*)?$")] | None = None
+    api_key_env: VariableName | None = None
+    api_key_file: Line | None = None
+    context_tokens: Annotated[int, Field(ge=1024, le=10**8)] | None = None
+
+
+class Resources(Input):
+    cpus: Annotated[float, Field(ge=0.01, le=1024)] = 1
+    memory_mib: Annotated[int, Field(ge=32, le=2**22)] = 2048
+    disk_mib: Annotated[int, Field(ge=1, le=2**22)] = 2048
+    processes: Annotated[int, Field(ge=16, le=2**16)] = 512
+
+
+class Folder(Input):
+    """A folder of the host that a local sandbox may read."""
+
+    path: Annotated[Line, Field(pattern=r"^/")]
+    at: RelativePath | None = Field(None, description="Its place in the workspace, with throwaway writes.")
+
+
+class SandboxSettings(Input):
+    """The part of a seat that shapes its sandboxes. Changing it cancels the seat's live tasks."""
+
+    harness: HarnessName
+    model: Model | None = None
+    command: Annotated[list[Argument], Field(min_length=1, max_length=256)] | None = None
+    resources: Resources = Field(default_factory=Resources)
+    environment: Annotated[dict[VariableName, Argument], Field(max_length=128)] = {}
+    folders: Annotated[list[Folder], Field(max_length=32)] = []
+    image: Line | None = None
+    runtime_class: Line | None = None
+    node_selector: dict[Line, Line] = {}
+    image_pull_secrets: list[Line] = []
+
+    @model_validator(mode="after")
+    def _command_goes_with_its_harness(self) -> Self:
+        if (self.harness == "command") != (self.command is not None):
+            raise ValueError("command: give a program and its arguments exactly when harness is 'command'")
+        return self
+
+
+class SeatSettings(SandboxSettings):
+    max_workers: Annotated[int, Field(ge=1, le=1024)] = 4
+    max_timeout_seconds: Annotated[int, Field(ge=1, le=7 * 86400)] = 1200
+    spares: Annotated[int, Field(ge=0, le=64)] = 4
+
+
+class SeatView(SeatSettings):
+    id: Annotated[UUID, Field(strict=False)]
+    organization: str
+    name: str
+
+
+class TokenView(BaseModel):
+    id: UUID
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+class NewToken(BaseModel):
+    id: UUID
+    token: str
+
+
+class AcquireLease(Input):
+    holder: Line | None = None
+
+
+class RenewLease(Input):
+    generation: int | None = None
+
+
+class Lease(BaseModel):
+    seat_id: UUID
+    generation: int
+    expires_at: datetime
+    ttl_seconds: int = LEASE_SECONDS
+
+
+class OpenedExecution(BaseModel):
+    id: UUID
+    gateway_url: str
+    gateway_key: str
+    environment: dict[str, str] = Field(
+        description="The gateway settings as the seat's model SDK reads them."
+    )
+
+
+class Event(BaseModel):
+    number: int
+    type: Literal["task.cleaned"]
+    task_run_id: UUID
+    parent_execution_id: UUID
+    state: str
+    created_at: datetime
+
+
+class Events(BaseModel):
+    events: list[Event]
+    cursor: int

@@ -1,0 +1,174 @@
+"""What the tools and routes answer about tasks and groups."""
+
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict
+
+from branchyard.contract.changes import ChangeSummary
+
+State = Literal["pending", "running", "completed", "failed", "cancelled", "timed_out"]
+LIVE: tuple[State, ...] = ("pending", "running")
+
+
+class View(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Verdict(View):
+    command: str
+    passed: bool
+    exit_code: int | None
+    reason: str | None = None
+    seconds: float = 0
+    output: str = ""
+    truncated: bool = False
+
+
+class Progress(View):
+    """What is known of a task without opening its request or result."""
+
+    state: State
+    reason: str | None
+    waiting_for: str | None
+    deadline: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    cleaned_at: datetime | None
+    run_seconds: float | None
+    input_tokens: int
+    output_tokens: int
+    result_sha256: str | None
+    changes: ChangeSummary | None
+    checks: list[Verdict]
+    checks_pending: int
+
+
+class AlternativeView(Progress):
+    name: str
+    task_run_id: UUID
+    output_preview: str
+    output_truncated: bool
+    error_preview: str
+    error_truncated: bool
+    artifact_count: int
+    artifact_bytes: int
+    last_log_line: str
+    rank: int | None = None
+    rank_reason: str | None = None
+    identical_to: UUID | None = None
+
+
+class Selection(View):
+    task_run_id: UUID
+    result_sha256: str
+    selected_at: datetime
+
+
+class SelectionRecord(Selection):
+    revision: int
+    generation: int
+
+
+class Comparison(View):
+    id: UUID
+    request_id: UUID
+    workflow_id: str
+    parent_execution_id: UUID
+    snapshot_sha256: str
+    input_file_count: int
+    created_at: datetime
+    revision: int
+    all_terminal: bool
+    all_checked: bool
+    selection: Selection | None
+    alternatives: list[AlternativeView]
+    advice: str | None = None
+
+
+class GroupDetail(Comparison):
+    request: dict[str, Any]
+    history: list[SelectionRecord]
+
+
+class AlternativeState(View):
+    name: str
+    task_run_id: UUID
+    state: State
+
+
+class GroupSummary(View):
+    id: UUID
+    seat_id: UUID
+    created_at: datetime
+    handoff_preview: str
+    all_terminal: bool
+    selected: str | None
+    alternatives: list[AlternativeState]
+
+
+class GroupPage(View):
+    branches: list[GroupSummary]
+    next_cursor: UUID | None
+
+
+class ArtifactSize(View):
+    path: str
+    bytes: int
+
+
+class TaskView(Progress):
+    id: UUID
+    parent_execution_id: UUID
+    output: str
+    output_truncated: bool
+    error: str
+    error_truncated: bool
+    artifacts: list[ArtifactSize]
+    artifacts_truncated: bool
+    next_offset: int | None
+
+
+class TextPage(View):
+    """One page of an artifact, of the log or of the checks' output."""
+
+    path: str | None = None
+    content: str
+    truncated: bool
+    next_offset: int | None
+
+
+class TaskSummary(View):
+    id: UUID
+    parent_seat_id: UUID
+    parent_execution_id: UUID
+    parent_generation: int
+    group_id: UUID | None
+    state: State
+    created_at: datetime
+    deadline: datetime
+    finished_at: datetime | None
+    cleaned_at: datetime | None
+
+
+class TaskPage(View):
+    task_runs: list[TaskSummary]
+    next_cursor: UUID | None
+
+
+class TaskDetail(TaskSummary, Progress):
+    request: dict[str, Any]
+    result: dict[str, Any] | None
+
+
+class LogPage(View):
+    text: str
+    next_offset: int
+    size: int
+    ended: bool
+
+
+class CancelRequested(View):
+    id: UUID
+    status: Literal["cancel_requested"] = "cancel_requested"

@@ -1,0 +1,26 @@
+"""Finds the provider's key for a seat's model. It is read on each use and never stored."""
+
+import os
+from pathlib import Path
+
+from branchyard.contract.seats import Model
+from branchyard.errors import Invalid
+
+
+def provider_key(model: Model) -> str | None:
+    """None for a keyless server: a provider's usual variable is never sent to another base_url."""
+    if model.api_key_file:
+        try:
+            key = Path(model.api_key_file).read_text(encoding="utf-8-sig")
+        except (OSError, UnicodeError):
+            key = ""
+        source = f"the file {model.api_key_file}"
+    elif model.api_key_env or not model.base_url:
+        variable = model.api_key_env or f"{model.api.upper()}_API_KEY"
+        key, source = os.environ.get(variable, ""), f"the server's variable {variable}"
+    else:
+        return None
+    key = key.strip()
+    if not (key and key.isascii() and key.isprintable()):
+        raise Invalid(f"model: {source} holds no usable key; put the key there, alone on one line")
+    return key

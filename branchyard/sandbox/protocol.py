@@ -1,0 +1,105 @@
+"""What the runner, the runtimes and the API agree on.
+
+Every call carries the sandbox's id and the runner's nonce. The first claim also proves the sandbox's
+identity and binds that nonce for good, so nothing else in the sandbox can ever report.
+
+    POST /sandbox/claim              200 an Assignment; 204 nothing yet, ask again
+    POST /sandbox/log                a LogChunk; 204
+    POST /sandbox/finish             a Report, for work; 204
+    POST /sandbox/verdict            a CheckReport, for a check; 204
+
+401 means that the sandbox is retired: exit. 5xx or no answer means: send the same call again.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+ID_HEADER = "X-Branchyard-Sandbox"
+NONCE_HEADER = "X-Branchyard-Nonce"
+CLAIM_WAIT_SECONDS = 50
+GATEWAY_PATH = "/gateway"
+
+# The runner's environment, which a runtime sets.
+ID_VARIABLE = "BRANCHYARD_SANDBOX_ID"
+URL_VARIABLE = "BRANCHYARD_SANDBOX_URL"  # unix:PATH or http://HOST:PORT
+IDENTITY_VARIABLE = "BRANCHYARD_IDENTITY"  # the bearer token of the first claim
+IDENTITY_FILE_VARIABLE = "BRANCHYARD_IDENTITY_FILE"  # the same, in a file that may be rotated
+LIFETIME_VARIABLE = "BRANCHYARD_LIFETIME_SECONDS"
+PRELOAD_VARIABLE = "BRANCHYARD_PRELOAD"  # JSON: a harness command to start before there is a task
+CLOSED_ADDRESS_VARIABLE = "BRANCHYARD_CLOSED_ADDRESS"  # HOST:PORT that must be out of reach before a claim
+OPEN_NETWORK_EXIT_CODE = 78
+
+# The only writable folders.
+WORKSPACE = "/workspace"
+SCRATCH = "/tmp"
+HOME = f"{SCRATCH}/home"
+HANDOFF_FILE = f"{SCRATCH}/task/handoff"
+PROMPT_FILE = f"{SCRATCH}/task/prompt"
+# This package, read-only and importable as `sandbox`, is in this folder.
+RUNNER_FOLDER = "/opt/branchyard/runner"
+# In an assignment's command, this stands for the runner's own interpreter.
+RUNNER_PYTHON = "{python}"
+
+OUTPUT_BYTES = 16 * 1024
+ERROR_BYTES = 4 * 1024
+ARTIFACT_BYTES = 256 * 1024
+LOG_BYTES = 16 * 1024 * 1024
+LOG_CHUNK_BYTES = 128 * 1024
+
+
+class TextFile(TypedDict):
+    path: str
+    content: str
+
+
+class ModelAccess(TypedDict):
+    api: Literal["openai", "anthropic"]
+    name: str
+    key: str
+
+
+class Assignment(TypedDict):
+    kind: Literal["work", "check"]
+    seconds_left: float
+    command: list[str]
+    environment: dict[str, str]
+    handoff: str
+    prompt: str
+    input_files: list[TextFile]
+    artifact_paths: list[str]
+    model: ModelAccess | None
+    snapshot: str | None
+    protect: list[str]
+    # For a check: the result to lay over the inputs.
+    result_artifacts: list[TextFile]
+    result_patch: str | None
+
+
+class LogChunk(TypedDict):
+    offset: int  # bytes of UTF-8 sent before this chunk, so that a repeat is harmless
+    text: str
+
+
+class Report(TypedDict):
+    state: Literal["completed", "failed", "timed_out"]
+    reason: str | None  # exit_status, bad_artifact, out_of_memory, harness_missing, ...
+    output: str
+    error: str
+    artifacts: list[TextFile]
+    changes: dict[str, object] | None
+    log: LogChunk | None  # the rest of the log, which saves a short task a call
+
+
+class CheckReport(TypedDict):
+    exit_code: int | None  # None when the command could not run or did not end
+    reason: str | None
+    output: str
+    seconds: float
+
+
+def gateway_environment(api: str, origin: str, key: str) -> dict[str, str]:
+    """The variables from which each provider's SDK takes its base URL and key."""
+    if api == "anthropic":
+        return {"ANTHROPIC_BASE_URL": origin + GATEWAY_PATH, "ANTHROPIC_API_KEY": key}
+    return {"OPENAI_BASE_URL": f"{origin}{GATEWAY_PATH}/v1", "OPENAI_API_KEY": key}

@@ -1,0 +1,51 @@
+"""The settings of the API and the worker, from BRANCHYARD_* variables."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="BRANCHYARD_", env_ignore_empty=True)
+
+    database_url: SecretStr
+    database_connections: int = 10
+
+    listen: str = "127.0.0.1:8470"
+    admin_token: SecretStr | None = None
+    admin_token_file: Path | None = None
+    requests_per_second: int = 1000
+    open_waits: int = 256
+
+    temporal_address: str = "127.0.0.1:7233"
+    temporal_namespace: str = "default"
+    temporal_tls: bool = False
+    temporal_tls_ca_file: Path | None = None
+    temporal_tls_certificate_file: Path | None = None
+    temporal_tls_key_file: Path | None = None
+    temporal_api_key: SecretStr | None = None
+    temporal_ui_url: str | None = None
+    # HOST:PORT for the worker's /healthz, /readyz and /metrics.
+    worker_listen: str | None = None
+
+    runtime: Literal["bubblewrap", "kubernetes"] = "bubblewrap"
+    # unix:PATH for local jails, HOST:PORT for Pods.
+    sandbox_listen: str
+    max_spares: int = 32
+    spare_idle_seconds: int = 600
+    sweep_seconds: float = 5
+    prune_after_days: float | None = None
+
+    bubblewrap: Path | None = None
+    # Where the local runtime records its jails.
+    jail_folder: Path | None = None
+
+    namespace: str | None = None
+    image: str | None = None
+    # Where Pods call back, if not at sandbox_listen itself.
+    sandbox_url: str | None = None
+    # A port on which the API only accepts connections, and which the NetworkPolicy closes.
+    closed_port: int | None = None
+    allow_open_network: bool = False

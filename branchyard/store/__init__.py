@@ -1,0 +1,1 @@
+"""Postgres, which decides every change of state."""

@@ -1,0 +1,1 @@
+"""The process that hosts the workflows, the activities, the dispatcher and the sweeper."""

@@ -1,0 +1,1 @@
+"""Deterministic Temporal workflows. Ids in, ids out."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import SecretStr
+from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -49,3 +49,7 @@ class Settings(BaseSettings):
     # A port on which the API only accepts connections, and which the NetworkPolicy closes.
     closed_port: int | None = None
     allow_open_network: bool = False
+    # False where the NetworkPolicy comes from elsewhere, as it does with the chart.
+    create_network_policy: bool = True
+    # The part of its CPU and memory limits that a Pod reserves. Agents mostly wait for their model.
+    pod_request_share: float = Field(0.1, gt=0, le=1)

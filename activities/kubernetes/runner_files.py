@@ -1,0 +1,54 @@
+"""Brings the runner into any image that has Python, as a ConfigMap named after its content."""
+
+import base64
+import hashlib
+import json
+import py_compile
+import tempfile
+from importlib.util import cache_from_source
+from pathlib import Path
+from uuid import UUID
+
+from activities.kubernetes.objects import Manifest, labels
+from branchyard import sandbox
+from branchyard.sandbox.protocol import RUNNER_FOLDER
+
+
+class RunnerFiles:
+    def __init__(self, installation_id: UUID) -> None:
+        files: dict[str, bytes] = {}
+        for source in sorted(Path(sandbox.__file__).parent.glob("*.py")):
+            path = f"sandbox/{source.name}"
+            files[path] = source.read_bytes()
+            files[cache_from_source(path, optimization="")] = _bytecode(source, f"{RUNNER_FOLDER}/{path}")
+        data = {Path(path).name: base64.b64encode(content).decode() for path, content in files.items()}
+        # Bytecode for the same source can differ from one compilation to the next, so only its name counts.
+        named_by = [str(installation_id), {key: key.endswith(".py") and data[key] for key in data}]
+        self.name = f"runner-{hashlib.sha256(json.dumps(named_by).encode()).hexdigest()[:20]}"
+        self.config_map: Manifest = {
+            "metadata": {"name": self.name, "labels": labels(installation_id)},
+            "immutable": True,
+            "binaryData": data,
+        }
+        self.volume_source: Manifest = {
+            "name": self.name,
+            "items": [{"key": Path(path).name, "path": path} for path in files],
+        }
+
+
+def config_maps_used_by(pod: Manifest) -> set[str]:
+    return {volume["configMap"]["name"] for volume in pod["spec"]["volumes"] if "configMap" in volume}
+
+
+def _bytecode(source: Path, shown_as: str) -> bytes:
+    """Saves each sandbox a compilation, if its Python is the same version as ours. Others ignore it."""
+    with tempfile.TemporaryDirectory() as folder:
+        compiled = Path(folder, "compiled")
+        py_compile.compile(
+            str(source),
+            str(compiled),
+            shown_as,
+            doraise=True,
+            invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH,
+        )
+        return compiled.read_bytes()

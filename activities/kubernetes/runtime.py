@@ -1,0 +1,154 @@
+"""Creates, watches and removes Pods."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from kubernetes.aio.client import ApiException, CoreV1Api, V1DeleteOptions, V1Pod, V1Preconditions
+
+from activities.kubernetes.network_policy import network_policy
+from activities.kubernetes.objects import INSTALLATION_LABEL, Manifest, answer, pod_name, selector
+from activities.kubernetes.pod import PodTemplate
+from activities.kubernetes.runner_files import RunnerFiles
+from activities.kubernetes.shared_watch import SharedWatch
+from activities.kubernetes.standing_objects import StandingObjects
+from activities.kubernetes.troubles import DELETED, NO_FOLDERS, refusal_of, trouble_of
+from activities.runtime import CannotCreate, Runtime, SandboxSpec, Trouble
+from branchyard.cluster import REQUEST_SECONDS, closed_port, open_cluster
+from branchyard.settings import Settings
+
+# How long to wait for the shared watch to show a Pod that is known to exist, before asking again.
+WATCH_LAG_SECONDS = 2
+
+
+@asynccontextmanager
+async def open_runtime(settings: Settings, installation_id: UUID) -> AsyncIterator[Runtime]:
+    if not (settings.namespace and settings.image):
+        raise ValueError("The kubernetes runtime needs BRANCHYARD_NAMESPACE and BRANCHYARD_IMAGE.")
+    url = settings.sandbox_url or f"http://{settings.sandbox_listen}"
+    host, port = urlsplit(url).netloc.rpartition(":")[0], closed_port(settings)
+    runner = RunnerFiles(installation_id)
+    template = PodTemplate(
+        installation_id=installation_id,
+        default_image=settings.image,
+        sandbox_url=url,
+        closed_address=f"{host}:{port}" if port else None,
+        runner_volume=runner.volume_source,
+        request_share=settings.pod_request_share,
+    )
+    policy = network_policy(installation_id, url) if settings.create_network_policy else None
+    async with open_cluster() as cluster:
+        core = CoreV1Api(cluster)
+        watch = SharedWatch(core, settings.namespace, selector(installation_id))
+        standing = StandingObjects(cluster, watch, runner, policy)
+        await standing.ensure()
+        background = [asyncio.create_task(watch.run()), asyncio.create_task(standing.run())]
+        try:
+            yield KubernetesRuntime(core, template, watch, standing)
+        finally:
+            for task in background:
+                task.cancel()
+            await asyncio.wait(background)
+
+
+class KubernetesRuntime:
+    def __init__(
+        self, core: CoreV1Api, template: PodTemplate, watch: SharedWatch, standing: StandingObjects
+    ) -> None:
+        self._core, self._namespace = core, watch.namespace
+        self._template, self._watch, self._standing = template, watch, standing
+
+    async def create(self, spec: SandboxSpec) -> str:
+        if spec.settings.folders:
+            raise CannotCreate(NO_FOLDERS)
+        await self._standing.ensure_runner_if_unused()
+        body = V1Pod.model_validate(self._template.pod(spec))
+        try:
+            pod = await answer(
+                self._core.create_namespaced_pod_without_preload_content(
+                    self._namespace, body, _request_timeout=REQUEST_SECONDS
+                )
+            )
+        except ApiException as error:
+            # Admission comes before the check of the name: under a full quota, a repeat gets 403, not 409.
+            existing = await self._read(spec.id)
+            if not existing:
+                if trouble := refusal_of(error):
+                    raise CannotCreate(trouble) from error
+                raise
+            pod = existing
+        return str(pod["metadata"]["uid"])
+
+    async def watch(self, sandbox_id: UUID, known: Trouble | None) -> Trouble | None:
+        with self._watch.changes(sandbox_id) as changed:
+            while True:
+                changed.clear()
+                if pod := await self._find(sandbox_id):
+                    trouble = trouble_of(pod)
+                else:
+                    departure = self._watch.departures.get(sandbox_id)
+                    trouble = departure.trouble if departure else DELETED
+                if trouble != known:
+                    return trouble
+                await self._next_change(sandbox_id, changed)
+
+    async def remove(self, sandbox_id: UUID) -> None:
+        with self._watch.changes(sandbox_id) as changed:
+            # Never forced: the Pod then stays until its kubelet, or whoever deletes a lost node, ends it.
+            while pod := await self._find(sandbox_id):
+                if "deletionTimestamp" not in pod["metadata"]:
+                    await self._delete(pod)
+                await self._next_change(sandbox_id, changed)
+                changed.clear()
+        departure = self._watch.departures.get(sandbox_id)
+        stopped_by = departure.stopped_by if departure else self._watch.unseen_stopped_by
+        await asyncio.sleep(stopped_by - time.monotonic())
+
+    async def survey(self) -> dict[UUID, Trouble | None]:
+        pods, _ = await self._watch.list()
+        return {sandbox_id: trouble_of(pod) for sandbox_id, pod in pods.items()}
+
+    async def _find(self, sandbox_id: UUID) -> Manifest | None:
+        """The watch may not have seen a new Pod yet, so only the API server can say that there is none."""
+        return (
+            self._watch.pods.get(sandbox_id)
+            or await self._read(sandbox_id)
+            or self._watch.pods.get(sandbox_id)
+        )
+
+    async def _next_change(self, sandbox_id: UUID, changed: asyncio.Event) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if sandbox_id in self._watch.pods else WATCH_LAG_SECONDS):
+                await changed.wait()
+
+    async def _read(self, sandbox_id: UUID) -> Manifest | None:
+        try:
+            pod = await answer(
+                self._core.read_namespaced_pod_without_preload_content(
+                    pod_name(sandbox_id), self._namespace, _request_timeout=REQUEST_SECONDS
+                )
+            )
+        except ApiException as error:
+            if error.status == 404:
+                return None
+            raise
+        owner = pod["metadata"].get("labels", {}).get(INSTALLATION_LABEL)
+        return pod if owner == str(self._template.installation_id) else None
+
+    async def _delete(self, pod: Manifest) -> None:
+        only_this_pod = V1DeleteOptions(preconditions=V1Preconditions(uid=pod["metadata"]["uid"]))
+        try:
+            await answer(
+                self._core.delete_namespaced_pod_without_preload_content(
+                    pod["metadata"]["name"],
+                    self._namespace,
+                    body=only_this_pod,
+                    _request_timeout=REQUEST_SECONDS,
+                )
+            )
+        except ApiException as error:
+            if error.status not in (404, 409):
+                raise

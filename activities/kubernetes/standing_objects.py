@@ -1,0 +1,78 @@
+"""Keeps in place what every Pod relies on: the runner's ConfigMap and the NetworkPolicy."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from kubernetes.aio.client import ApiClient, CoreV1Api, NetworkingV1Api, V1ConfigMap
+from kubernetes.aio.client.exceptions import ConflictException, NotFoundException
+
+from activities.kubernetes.objects import Manifest
+from activities.kubernetes.runner_files import RunnerFiles, config_maps_used_by
+from activities.kubernetes.shared_watch import SharedWatch
+from branchyard.cluster import REQUEST_SECONDS
+
+UPKEEP_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class StandingObjects:
+    def __init__(
+        self, cluster: ApiClient, watch: SharedWatch, runner: RunnerFiles, policy: Manifest | None
+    ) -> None:
+        self._core, self._networking = CoreV1Api(cluster), NetworkingV1Api(cluster)
+        self._watch, self._namespace = watch, watch.namespace
+        self._runner, self._policy = runner, policy
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(UPKEEP_SECONDS)
+            try:
+                await self.ensure()
+                await self.delete_unused_runners()
+            except Exception as error:
+                log.warning("Could not look after the runner's ConfigMap and the NetworkPolicy: %r", error)
+
+    async def ensure(self) -> None:
+        if self._policy:
+            await self._networking.patch_namespaced_network_policy(
+                self._policy["metadata"]["name"],
+                self._namespace,
+                self._policy,
+                field_manager="branchyard",
+                force=True,
+                _content_type="application/apply-patch+yaml",
+                _request_timeout=REQUEST_SECONDS,
+            )
+        await self._ensure_runner()
+
+    async def ensure_runner_if_unused(self) -> None:
+        """During an upgrade, a worker of the other version deletes our runner whenever no Pod uses it."""
+        if not any(self._runner.name in config_maps_used_by(pod) for pod in self._watch.pods.values()):
+            await self._ensure_runner()
+
+    async def delete_unused_runners(self) -> None:
+        listing = await self._core.list_namespaced_config_map(
+            self._namespace, label_selector=self._watch.selector, _request_timeout=REQUEST_SECONDS
+        )
+        names = {each.metadata.name for each in listing.items if each.metadata and each.metadata.name}
+        if others := names - {self._runner.name}:
+            pods, _ = await self._watch.list()
+            for name in others.difference(*map(config_maps_used_by, pods.values())):
+                with suppress(NotFoundException):
+                    await self._core.delete_namespaced_config_map(
+                        name, self._namespace, _request_timeout=REQUEST_SECONDS
+                    )
+
+    async def _ensure_runner(self) -> None:
+        try:
+            await self._core.read_namespaced_config_map(
+                self._runner.name, self._namespace, _request_timeout=REQUEST_SECONDS
+            )
+        except NotFoundException:
+            body = V1ConfigMap.model_validate(self._runner.config_map)
+            with suppress(ConflictException):
+                await self._core.create_namespaced_config_map(
+                    self._namespace, body, _request_timeout=REQUEST_SECONDS
+                )

@@ -1,0 +1,1 @@
+"""The services that Branchyard installs and runs by itself when no server is set."""

@@ -1,0 +1,99 @@
+"""The embedded Postgres: no TCP, and a socket in a folder that only its owner can enter."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+from branchyard.embedded.files import socket_folder
+from branchyard.embedded.part import Part, PartFailed
+
+USER = "branchyard"
+SETTINGS = {
+    "listen_addresses": "",
+    "synchronous_commit": "on",
+    "max_connections": "200",
+    "jit": "off",
+    "timezone": "UTC",
+    "log_checkpoints": "off",
+    # A failed statement's parameters hold prompts and results.
+    "log_error_verbosity": "terse",
+}
+# The user's PG* variables must not steer this server.
+ENVIRONMENT = {"LC_ALL": "C", "TZ": "UTC"}
+ORPHAN_SECONDS = 30
+
+
+class Postgres(Part):
+    name = "Postgres"
+    # The fast shutdown. On SIGTERM it would wait for its clients.
+    stop_signal = signal.SIGINT
+
+    def __init__(self, folder: Path, programs: Path) -> None:
+        super().__init__(folder)
+        self._programs = programs
+        self._data = self.folder / "data"
+        self._sockets = socket_folder(self.folder / "socket")
+        self.url = f"postgresql://{USER}@/postgres?host={quote(str(self._sockets))}&port=5432"
+
+    def start(self) -> None:
+        deadline = time.monotonic() + ORPHAN_SECONDS
+        while True:
+            try:
+                return super().start()
+            except PartFailed as failure:
+                # A killed server's backends hold its memory until they notice.
+                if "still in use" not in failure.message or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+    def launch(self) -> int:
+        if not self._data.exists():
+            self._create()
+        # The last server is known to be gone, but Postgres would take any holder of its pid for it.
+        (self._data / "postmaster.pid").unlink(missing_ok=True)
+        (socket_folder(self._sockets) / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
+        command: list[str | Path] = [self._programs / "postgres", "-D", self._data]
+        command += ["-k", '"{}"'.format(str(self._sockets).replace('"', '""'))]
+        command += [f"--{name}={value}" for name, value in SETTINGS.items()]
+        if not (wrapper := self._not_as_root()):
+            return self.spawn(command, env=ENVIRONMENT)
+        reader, writer = os.pipe()
+        with open(reader) as report:
+            with open(writer):
+                wrapped = [*wrapper, "--info-fd", str(writer), *command]
+                wrapper_pid = self.spawn(wrapped, env=ENVIRONMENT, pass_fds=[writer])
+            return int(json.loads(report.read() or "{}").get("child-pid", wrapper_pid))
+
+    def is_ready(self) -> bool:
+        try:
+            return "ready" in (self._data / "postmaster.pid").read_text(errors="replace").split()[-1:]
+        except FileNotFoundError:
+            return False
+
+    def _create(self) -> None:
+        draft = self.folder / "draft"
+        shutil.rmtree(draft, ignore_errors=True)
+        options = [f"--username={USER}", "--auth=trust", "--encoding=UTF8", "--locale=C"]
+        created = subprocess.run(
+            [*self._not_as_root(), self._programs / "initdb", *options, draft],
+            cwd=self.folder,
+            env=ENVIRONMENT,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if created.returncode:
+            raise PartFailed(f"Postgres could not create its data in {self.folder}: {created.stderr.strip()}")
+        draft.rename(self._data)
+
+    def _not_as_root(self) -> list[str | Path]:
+        """Postgres refuses to run as root, so root shows it another uid."""
+        if os.geteuid():
+            return []
+        user = ["--unshare-user", "--uid", "65534", "--gid", "65534"]
+        return [self._programs / "bwrap", *user, "--dev-bind", "/", "/"]

@@ -29,6 +29,9 @@ LIFETIME_VARIABLE = "BRANCHYARD_LIFETIME_SECONDS"
 PRELOAD_VARIABLE = "BRANCHYARD_PRELOAD"  # JSON: a harness command to start before there is a task
 CLOSED_ADDRESS_VARIABLE = "BRANCHYARD_CLOSED_ADDRESS"  # HOST:PORT that must be out of reach before a claim
 OPEN_NETWORK_EXIT_CODE = 78
+# Limits that the runner keeps itself, where no cgroup does.
+MEMORY_VARIABLE = "BRANCHYARD_MEMORY_MIB"
+PROCESSES_VARIABLE = "BRANCHYARD_PROCESSES"
 
 # The only writable folders.
 WORKSPACE = "/workspace"
@@ -46,6 +49,7 @@ ERROR_BYTES = 4 * 1024
 ARTIFACT_BYTES = 256 * 1024
 LOG_BYTES = 16 * 1024 * 1024
 LOG_CHUNK_BYTES = 128 * 1024
+CHECK_OUTPUT_BYTES = 16 * 1024
 
 
 class TextFile(TypedDict):
@@ -96,6 +100,12 @@ class CheckReport(TypedDict):
     reason: str | None
     output: str
     seconds: float
+
+
+def runner_command(python: str) -> list[str]:
+    """What a runtime starts as PID 1."""
+    start = f"import sys; sys.path.append({RUNNER_FOLDER!r}); from sandbox.runner import main; main()"
+    return [python, "-I", "-S", "-X", "utf8", "-c", start]
 
 
 def gateway_environment(api: str, origin: str, key: str) -> dict[str, str]:

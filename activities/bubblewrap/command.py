@@ -1,0 +1,86 @@
+"""The command line that makes a jail."""
+
+import os
+import shutil
+from pathlib import Path
+from uuid import UUID
+
+from activities.bubblewrap.view import SYSTEM_FOLDERS, USER_ID, View
+from branchyard.sandbox.protocol import SCRATCH, WORKSPACE
+
+SHARED_MEMORY_MIB = 64
+# Users that neither distributions nor systemd hand out. Containers often map only the second range.
+UNASSIGNED_USERS = (range(0x7000_0000, 0x7FFE_0000), range(60706, 61184))
+
+
+class JailCommand:
+    """bubblewrap's arguments up to the program, and the descriptors that they name."""
+
+    def __init__(self, bubblewrap: Path, jail_id: UUID, view: View, disk_mib: int) -> None:
+        self.descriptors: list[int] = []
+        self._staged: dict[Path, Path] = {}
+        self._as_root = os.geteuid() == 0
+        # Its libraries may be beside it, as in a conda environment.
+        bubblewrap = bubblewrap.resolve()
+        program = self._reachable(bubblewrap.parent.parent) / bubblewrap.parent.name / bubblewrap.name
+        jail = [program, *_isolation(), *self._mounts(view, disk_mib)]
+        self.words = [str(word) for word in [*self._leave_root(bubblewrap, jail_id), *jail]]
+
+    def __enter__(self) -> "JailCommand":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for descriptor in self.descriptors:
+            os.close(descriptor)
+
+    def _mounts(self, view: View, disk_mib: int) -> list[object]:
+        words: list[object] = ["--proc", "/proc", "--dev", "/dev"]
+        for place, size in ((WORKSPACE, disk_mib), (SCRATCH, disk_mib), ("/dev/shm", SHARED_MEMORY_MIB)):
+            words += ["--size", size * 2**20, "--tmpfs", place]
+        for place, source in sorted(view.read_only.items()):
+            words += ["--ro-bind", self._reachable(source), place]
+        for place, source in sorted(view.throwaway.items()):
+            words += ["--overlay-src", self._reachable(source), "--tmp-overlay", place]
+        for place, target in view.links.items():
+            words += ["--symlink", target, place]
+        for place, content in view.files.items():
+            self.descriptors.append(descriptor := os.memfd_create(place.name))
+            os.pwrite(descriptor, content.encode(), 0)
+            words += ["--file", descriptor, place]
+        return [*words, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE]
+
+    def _reachable(self, source: Path) -> Path:
+        """Root's jail runs as a user who cannot enter root's folders, so their parts are staged for it."""
+        if not self._as_root or any(source.is_relative_to(folder) for folder in [*SYSTEM_FOLDERS, "/etc"]):
+            return source
+        return self._staged.setdefault(source, Path(f"/tmp/{len(self._staged)}"))
+
+    def _leave_root(self, bubblewrap: Path, jail_id: UUID) -> list[object]:
+        """A jail that root starts is root on the host, whatever --uid says. So each gets its own user."""
+        if not self._as_root:
+            return []
+        if not (setpriv := shutil.which("setpriv", path=os.defpath)):
+            raise ValueError("root needs setpriv to start a jail; install util-linux, or run as another user")
+        words: list[object] = [bubblewrap, "--dev-bind", "/", "/", "--tmpfs", "/tmp"]
+        for source, place in self._staged.items():
+            words += ["--ro-bind", source, place]
+        user = _host_user(jail_id)
+        drop = [f"--reuid={user}", f"--regid={user}", "--clear-groups", "--inh-caps=-all"]
+        return [*words, "--chdir", "/", setpriv, *drop]
+
+
+def _isolation() -> list[object]:
+    namespaces = [f"--unshare-{name}" for name in ("user", "pid", "net", "ipc", "uts", "cgroup-try")]
+    identity = ["--uid", USER_ID, "--gid", USER_ID, "--hostname", "sandbox", "--cap-drop", "ALL"]
+    return [*namespaces, "--disable-userns", "--as-pid-1", "--new-session", *identity]
+
+
+def _host_user(jail_id: UUID) -> int:
+    mapped = [
+        [int(word) for word in line.split()] for line in Path("/proc/self/uid_map").read_text().splitlines()
+    ]
+    for users in UNASSIGNED_USERS:
+        user = users[jail_id.int % len(users)]
+        if any(first <= user < first + count for first, _, count in mapped):
+            return user
+    raise ValueError("this container maps no user for root's jails; run Branchyard as an ordinary user")

@@ -1,0 +1,156 @@
+"""Creates, watches and removes jails. They outlive the worker, as Pods do."""
+
+import asyncio
+import compileall
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import threading
+from collections.abc import AsyncIterator
+from pathlib import Path
+from uuid import UUID
+
+from activities.bubblewrap import pidfd
+from activities.bubblewrap.command import JailCommand
+from activities.bubblewrap.host import only_host
+from activities.bubblewrap.records import Record
+from activities.bubblewrap.trouble import explain
+from activities.bubblewrap.view import PACKAGE, SOCKET_FOLDER, View, view_for
+from activities.runtime import CannotCreate, Runtime, SandboxSpec, Trouble
+from branchyard.harnesses import harness_for
+from branchyard.sandbox import protocol
+from branchyard.settings import Settings
+
+
+@contextlib.asynccontextmanager
+async def open_runtime(settings: Settings, installation_id: UUID) -> AsyncIterator[Runtime]:
+    if not settings.sandbox_listen.startswith("unix:") or not settings.jail_folder:
+        raise RuntimeError(
+            "The bubblewrap runtime needs BRANCHYARD_SANDBOX_LISTEN=unix:PATH and BRANCHYARD_JAIL_FOLDER."
+        )
+    socket = Path(settings.sandbox_listen.removeprefix("unix:"))
+    jails = Jails(find_bubblewrap(settings.bubblewrap), settings.jail_folder / str(installation_id), socket)
+    async with only_host(settings.database_url.get_secret_value(), jails.folder):
+        yield jails
+
+
+def find_bubblewrap(chosen: Path | None) -> Path:
+    if found := shutil.which(chosen or "bwrap"):
+        return Path(found)
+    raise RuntimeError(
+        f"{chosen or 'bwrap'} is not installed. Install bubblewrap, or set BRANCHYARD_BUBBLEWRAP."
+    )
+
+
+class Jails:
+    def __init__(self, bubblewrap: Path, folder: Path, socket: Path) -> None:
+        self.folder = folder.resolve()
+        self._bubblewrap = bubblewrap
+        self._socket = socket.absolute()
+        for private in (self.folder.parent, self.folder):
+            private.mkdir(0o700, parents=True, exist_ok=True)
+        if not self._socket.parent.exists():  # The API has not started yet.
+            self._socket.parent.mkdir(parents=True, exist_ok=True)
+            self._socket.parent.chmod(0o755)
+        # A jail cannot write bytecode, and would compile the runner anew each time.
+        compileall.compile_dir(PACKAGE / "sandbox", quiet=2)
+
+    async def create(self, spec: SandboxSpec) -> str:
+        return await asyncio.to_thread(self._create, spec)
+
+    async def watch(self, sandbox_id: UUID, known: Trouble | None) -> Trouble | None:
+        record = Record(self.folder, sandbox_id)
+        if (process := await asyncio.to_thread(record.open_process)) is not None:
+            try:
+                if known:
+                    return None
+                await pidfd.exited(process)
+            finally:
+                os.close(process)
+        trouble = explain(record.last_words())
+        if trouble == known:  # An ended jail never changes again.
+            await asyncio.Event().wait()
+        return trouble
+
+    async def remove(self, sandbox_id: UUID) -> None:
+        await end_jail(Record(self.folder, sandbox_id))
+
+    async def survey(self) -> dict[UUID, Trouble | None]:
+        return await asyncio.to_thread(lambda: {one.id: _trouble(one) for one in Record.all_in(self.folder)})
+
+    def _create(self, spec: SandboxSpec) -> str:
+        record = Record(self.folder, spec.id)
+        with record.locked() as file:
+            if not file.read():
+                try:
+                    self._start(spec, record, file.fileno())
+                except ValueError as error:
+                    raise CannotCreate(
+                        Trouble("refused", "jail_refused", f"No jail can start: {error}.")
+                    ) from None
+        if (pid := record.pid()) is None:
+            raise CannotCreate(explain(record.last_words()))
+        return str(pid)
+
+    def _start(self, spec: SandboxSpec, record: Record, record_descriptor: int) -> None:
+        view = view_for(spec.settings, self._socket.parent)
+        self._check_privacy(view)
+        runner = [*protocol.runner_command(str(view.python)), str(spec.id)]
+        with (
+            JailCommand(self._bubblewrap, spec.id, view, spec.settings.resources.disk_mib) as command,
+            record.errors.open("wb") as errors,
+        ):
+            process = subprocess.Popen(
+                [*command.words, "--info-fd", str(record_descriptor), *runner],
+                # Not --setenv: every user can read a command line.
+                env=self._environment(spec, view),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                pass_fds=[record_descriptor, *command.descriptors],
+                start_new_session=True,
+                cwd="/",
+                umask=0o022,
+            )
+        threading.Thread(target=process.wait, daemon=True).start()
+
+    def _check_privacy(self, view: View) -> None:
+        for source in (*view.read_only.values(), *view.throwaway.values()):
+            for private in (self.folder, Path.home().resolve()):
+                if private.is_relative_to(source.resolve()):
+                    raise ValueError(f"{source} would show it {private}; name a narrower folder")
+
+    def _environment(self, spec: SandboxSpec, view: View) -> dict[str, str]:
+        harness = harness_for(spec.settings)
+        return {
+            "PATH": ":".join(view.search_path),
+            protocol.ID_VARIABLE: str(spec.id),
+            protocol.URL_VARIABLE: f"unix:{SOCKET_FOLDER / self._socket.name}",
+            protocol.IDENTITY_VARIABLE: spec.identity,
+            protocol.LIFETIME_VARIABLE: str(spec.lifetime_seconds),
+            protocol.MEMORY_VARIABLE: str(spec.settings.resources.memory_mib),
+            protocol.PROCESSES_VARIABLE: str(spec.settings.resources.processes),
+            protocol.PRELOAD_VARIABLE: json.dumps(harness.command if harness.preload else None),
+        }
+
+
+async def end_jail(record: Record) -> None:
+    while True:
+        pid = await asyncio.to_thread(record.pid)
+        if (process := await asyncio.to_thread(record.open_process)) is not None:
+            try:
+                pidfd.kill(process)
+                await pidfd.exited(process)
+            finally:
+                os.close(process)
+        if await asyncio.to_thread(record.delete, pid):
+            return
+
+
+def _trouble(record: Record) -> Trouble | None:
+    if (process := record.open_process()) is None:
+        return explain(record.last_words())
+    os.close(process)
+    return None

@@ -1,0 +1,38 @@
+"""Holds a Pod back until its NetworkPolicy is in force."""
+
+from __future__ import annotations
+
+import sys
+import time
+
+from .connection import connect
+from .protocol import OPEN_NETWORK_EXIT_CODE
+
+OPEN_SECONDS = 20
+# A policy usually drops packets silently, so a probe that it stops takes this long.
+SHORTEST_PROBE_SECONDS = 0.25
+
+
+def wait_until_closed(closed_address: str, url: str) -> None:
+    open_since = None
+    while True:
+        started = time.monotonic()
+        api_was_up = _accepts(url, 2)
+        patience = max(SHORTEST_PROBE_SECONDS, 4 * (time.monotonic() - started))
+        if _accepts(f"http://{closed_address}", patience):
+            open_since = open_since or started
+            if time.monotonic() - open_since >= OPEN_SECONDS:
+                print(f"The sandbox can reach {closed_address}: no NetworkPolicy holds it.", file=sys.stderr)
+                sys.exit(OPEN_NETWORK_EXIT_CODE)
+        # An API that is down refuses the probe too, which proves nothing.
+        elif api_was_up and _accepts(url, 2):
+            return
+        time.sleep(0.1)
+
+
+def _accepts(url: str, timeout: float) -> bool:
+    try:
+        connect(url, timeout).close()
+    except OSError:
+        return False
+    return True

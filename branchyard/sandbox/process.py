@@ -1,0 +1,110 @@
+"""Starts a harness or a check, and watches it to its end."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import os
+import select
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+from . import init, memory
+from .failure import Failure
+
+Sink = Callable[[bytes], None]
+MEMORY_INTERVAL_SECONDS = 0.1
+
+
+def spawn(command: list[str], environment: dict[str, str], descriptors: tuple[int, int, int]) -> int:
+    """Starts `command` in a session of its own, on the given standard input, output and error."""
+    name = command[0]
+    folders = [""] if "/" in name else environment.get("PATH", "").split(":")
+    for path in (os.path.join(folder, name) for folder in folders):
+        if os.path.isfile(path):
+            return os.posix_spawn(
+                path,
+                [path, *command[1:]],
+                environment,
+                file_actions=[(os.POSIX_SPAWN_DUP2, ours, its) for its, ours in enumerate(descriptors)],
+                setsid=True,
+                setsigmask=(),
+                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
+            )
+    raise FileNotFoundError(2, "it is not installed there")
+
+
+class Process:
+    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+        stdin, self._stdin = os.pipe()
+        self._stdout, stdout = os.pipe()
+        self._stderr, stderr = os.pipe()
+        try:
+            self._pid = spawn(command, environment, (stdin, stdout, stderr))
+        except OSError as error:
+            raise Failure(
+                "harness_missing",
+                f"The sandbox cannot run {command[0]!r}: {error.strerror}. Install it in the seat's image,"
+                " or for local sandboxes on the worker's PATH or in one of the seat's folders.",
+            ) from None
+        finally:
+            for descriptor in (stdin, stdout, stderr):
+                os.close(descriptor)
+
+    def close_input(self, last_words: bytes = b"") -> None:
+        def write() -> None:
+            with contextlib.suppress(BrokenPipeError), open(self._stdin, "wb") as pipe:
+                pipe.write(last_words)
+
+        if len(last_words) <= select.PIPE_BUF:
+            write()
+        else:
+            threading.Thread(target=write, daemon=True).start()
+
+    def supervise(self, stdout: Sink, stderr: Sink, deadline: float, memory_mib: int | None) -> int:
+        """The exit code. Returns or fails only once no descendant is left and all output is read."""
+        streams = {self._stdout: _Stream(stdout), self._stderr: _Stream(stderr)}
+        try:
+            return self._wait(streams, deadline, memory_mib)
+        finally:
+            init.end_descendants()
+            for descriptor, stream in streams.items():
+                while stream.read(descriptor):
+                    pass
+
+    def _wait(self, streams: dict[int, _Stream], deadline: float, memory_mib: int | None) -> int:
+        child_exit = init.wake_on_child_exit()
+        next_scan = time.monotonic() + MEMORY_INTERVAL_SECONDS if memory_mib else deadline
+        while (exit_code := init.reap().get(self._pid)) is None:
+            now = time.monotonic()
+            if now >= deadline:
+                raise Failure("timed_out", "It was stopped at its time limit.")
+            if memory_mib and now >= next_scan:
+                if memory.exceeds(memory_mib * 2**20):
+                    raise Failure(
+                        "out_of_memory",
+                        f"It used over {memory_mib} MiB of memory; raise the seat's resources.memory_mib.",
+                    )
+                next_scan = now + MEMORY_INTERVAL_SECONDS
+            for ready in select.select([child_exit, *streams], [], [], min(deadline, next_scan) - now)[0]:
+                if ready == child_exit:
+                    os.read(child_exit, 4096)
+                elif not streams[ready].read(ready):
+                    del streams[ready]
+        return exit_code
+
+
+class _Stream:
+    """Turns a pipe's bytes into UTF-8 without NUL."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def read(self, descriptor: int) -> bool:
+        block = os.read(descriptor, 65536)
+        if text := self._decoder.decode(block, final=not block):
+            self._sink(text.replace("\0", "\ufffd").encode())
+        return bool(block)

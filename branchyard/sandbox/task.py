@@ -1,0 +1,133 @@
+"""Does one assignment: a task's work, or one check of its result."""
+
+from __future__ import annotations
+
+import json
+import signal
+import sys
+import time
+
+from . import artifacts, init, workspace
+from .excerpt import Excerpt
+from .failure import Failure
+from .log import Log
+from .process import Process
+from .protocol import (
+    CHECK_OUTPUT_BYTES,
+    ERROR_BYTES,
+    OUTPUT_BYTES,
+    RUNNER_PYTHON,
+    Assignment,
+    CheckReport,
+    Report,
+    gateway_environment,
+)
+from .relay import open_relay
+from .routes import Refused, Routes
+
+
+class Task:
+    """Made before the claim, so that as little as possible is left to do after it."""
+
+    def __init__(
+        self, routes: Routes, environment: dict[str, str], preload: list[str] | None, memory_mib: int | None
+    ) -> None:
+        self._routes = routes
+        self._environment = environment
+        self._memory_mib = memory_mib
+        self._log = Log(routes.for_another_thread())
+        self._output = Excerpt(OUTPUT_BYTES)
+        self._errors = Excerpt(ERROR_BYTES)
+        try:
+            self._preloaded = _start(preload, environment) if preload else None
+        except Failure:  # It will fail again, when there is a task to tell.
+            self._preloaded = None
+
+    def work(self, assignment: Assignment, deadline: float) -> None:
+        report: Report = {
+            "state": "completed",
+            "reason": None,
+            "output": "",
+            "error": "",
+            "artifacts": [],
+            "changes": None,
+            "log": None,
+        }
+        try:
+            workspace.lay_out(assignment)
+            harness = self._start_harness(assignment)
+            if exit_code := harness.supervise(self._on_output, self._on_error, deadline, self._memory_mib):
+                raise Failure("exit_status", self._explain(exit_code))
+            report["artifacts"] = artifacts.collect(assignment["artifact_paths"])
+        except Failure as failure:
+            _fail(report, failure)
+        report["output"] = self._output.text()
+        report["log"] = self._log.close()
+        try:
+            self._routes.post("finish", report)
+        except Refused as refusal:
+            report["artifacts"], report["changes"], report["log"] = [], None, None
+            _fail(report, Failure("bad_report", str(refusal)))
+            self._routes.post("finish", report)
+
+    def check(self, assignment: Assignment, deadline: float) -> None:
+        init.end_descendants()  # A check has no use for a preloaded harness.
+        output = Excerpt(CHECK_OUTPUT_BYTES)
+        started = time.monotonic()
+        exit_code, reason = None, None
+        try:
+            workspace.lay_out(assignment)
+            started = time.monotonic()
+            process = _start(assignment["command"], {**self._environment, **assignment["environment"]})
+            process.close_input()
+            exit_code = process.supervise(output.add, output.add, deadline, self._memory_mib)
+            if exit_code < 0:
+                exit_code = 128 - exit_code
+        except Failure as failure:
+            reason = failure.reason
+            output.add(f"\n{failure.message}\n".encode())
+        seconds = round(time.monotonic() - started, 3)
+        report = CheckReport(exit_code=exit_code, reason=reason, output=output.text(), seconds=seconds)
+        self._routes.post("verdict", report)
+
+    def _start_harness(self, assignment: Assignment) -> Process:
+        environment = {**self._environment, **assignment["environment"]}
+        if model := assignment["model"]:
+            url = self._routes.url
+            origin = open_relay(url) if url.startswith("unix:") else url.rstrip("/")
+            environment.update(gateway_environment(model["api"], origin, model["key"]))
+            environment.update(BRANCHYARD_MODEL=model["name"], BRANCHYARD_MODEL_API=model["api"])
+        if self._preloaded:
+            self._preloaded.close_input(json.dumps(environment).encode() + b"\n")
+            return self._preloaded
+        harness = _start(assignment["command"], environment)
+        harness.close_input()
+        return harness
+
+    def _on_output(self, text: bytes) -> None:
+        self._output.add(text)
+        self._log.add(text)
+
+    def _on_error(self, text: bytes) -> None:
+        self._errors.add(text)
+        self._log.add(text)
+
+    def _explain(self, exit_code: int) -> str:
+        if exit_code > 0:
+            errors = self._errors.end(ERROR_BYTES)
+            return errors if errors.strip() else f"The harness exited with status {exit_code}."
+        hint = " It may have run out of memory." if exit_code == -signal.SIGKILL else ""
+        ending = f"The harness was ended by signal {-exit_code} ({signal.strsignal(-exit_code)}).{hint}"
+        return self._errors.end(ERROR_BYTES - len(ending)) + ending
+
+
+def _start(command: list[str], environment: dict[str, str]) -> Process:
+    return Process([sys.executable if word == RUNNER_PYTHON else word for word in command], environment)
+
+
+def _fail(report: Report, failure: Failure) -> None:
+    error = Excerpt(ERROR_BYTES)
+    error.add(failure.message.encode())
+    report["state"] = "timed_out" if failure.reason == "timed_out" else "failed"
+    report["reason"] = failure.reason
+    report["error"] = error.text()

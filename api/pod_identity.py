@@ -24,9 +24,7 @@ class PodIdentity:
             return None
         question = V1TokenReview(spec=V1TokenReviewSpec(token=token, audiences=[AUDIENCE]))
         try:
-            review = await self._authentication.create_token_review(
-                question, _request_timeout=REQUEST_SECONDS
-            )
+            review = await self._authentication.create_token_review(question, _request_timeout=REQUEST_SECONDS)
         except (ApiException, ClientError, TimeoutError) as error:
             cause = error.reason if isinstance(error, ApiException) else type(error).__name__
             raise Unavailable(f"Kubernetes could not review the Pod's token ({cause}); try again") from error

@@ -7,12 +7,14 @@ from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
-class Settings(BaseSettings):
+class DatabaseSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="BRANCHYARD_", env_ignore_empty=True)
 
     database_url: SecretStr
     database_connections: int = 10
 
+
+class Settings(DatabaseSettings):
     listen: str = "127.0.0.1:8470"
     admin_token: SecretStr | None = None
     admin_token_file: Path | None = None

@@ -10,6 +10,7 @@ FILE_COUNT = 64
 INPUT_BYTES = 256 * KIB
 CHECK_COUNT = 8
 DEFAULT_TIMEOUT_SECONDS = 600
+GROUP_PREFIX_PATTERN = r"^[0-9a-fA-F-]{1,36}$"
 
 Offset = Annotated[int, Field(ge=0, le=2**31 - 1, description="The next_offset of the previous page.")]
 
@@ -31,14 +32,14 @@ class Start(Input):
     """What starting a group and starting a single task have in common."""
 
     request_id: Id = Field(description="A new UUID. Send the same one to retry: that starts nothing twice.")
-    input_files: Annotated[list[TextFile], Field(max_length=FILE_COUNT), AfterValidator(_check_inputs)] = (
-        Field([], description="Text files for the workspace: at most 64, and 256 KiB with their paths.")
+    input_files: Annotated[list[TextFile], Field(max_length=FILE_COUNT), AfterValidator(_check_inputs)] = Field(
+        [], description="Text files for the workspace: at most 64, and 256 KiB with their paths."
     )
-    artifact_paths: Annotated[
-        list[RelativePath], Field(max_length=FILE_COUNT), AfterValidator(check_distinct)
-    ] = Field([], description="Text files to bring back, 256 KiB together. A missing one fails the run.")
+    artifact_paths: Annotated[list[RelativePath], Field(max_length=FILE_COUNT), AfterValidator(check_distinct)] = Field(
+        [], description="Text files to bring back, 256 KiB together. A missing one fails the run."
+    )
     timeout_seconds: int = Field(
-        DEFAULT_TIMEOUT_SECONDS, ge=1, description="At most 1200, unless the seat allows more."
+        DEFAULT_TIMEOUT_SECONDS, ge=1, le=2**31, description="At most 1200, unless the seat allows more."
     )
     snapshot: Sha256 | None = Field(
         None, description="A stored repository to work in. The result then holds the changes made to it."
@@ -49,7 +50,7 @@ class Start(Input):
     protect: list[Line] = Field(
         [], max_length=FILE_COUNT, description="Globs of files that are restored before the checks run."
     )
-    check_timeout_seconds: int = Field(DEFAULT_TIMEOUT_SECONDS, ge=1, description="For each check.")
+    check_timeout_seconds: int = Field(DEFAULT_TIMEOUT_SECONDS, ge=1, le=2**31, description="For each check.")
 
 
 class Alternative(Input):
@@ -100,7 +101,7 @@ class Select(ById):
 class ListGroups(Input):
     limit: int = Field(20, ge=1, le=200)
     cursor: Id | None = Field(None, description="The next_cursor of the previous page.")
-    prefix: Annotated[str, Field(pattern=r"^[0-9a-fA-F-]{1,36}$")] | None = Field(
+    prefix: Annotated[str, Field(pattern=GROUP_PREFIX_PATTERN)] | None = Field(
         None, description="Only groups whose id begins so."
     )
 

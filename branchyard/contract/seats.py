@@ -6,6 +6,7 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field, model_validator
 
+from branchyard.contract.arguments import DEFAULT_TIMEOUT_SECONDS
 from branchyard.contract.fields import KIB, Input, Line, RelativePath, text
 
 LEASE_SECONDS = 60
@@ -79,11 +80,21 @@ class SeatSettings(SandboxSettings):
     max_timeout_seconds: Annotated[int, Field(ge=1, le=7 * 86400)] = 1200
     spares: Annotated[int, Field(ge=0, le=64)] = 4
 
+    def check_seconds(self, asked: int | None) -> int:
+        return min(asked or DEFAULT_TIMEOUT_SECONDS, self.max_timeout_seconds)
+
 
 class SeatView(SeatSettings):
     id: Annotated[UUID, Field(strict=False)]
     organization: str
     name: str
+
+
+class InstallationView(BaseModel):
+    id: UUID
+    version: str
+    temporal_ui_url: str | None
+    temporal_namespace: str
 
 
 class TokenView(BaseModel):
@@ -116,9 +127,7 @@ class OpenedExecution(BaseModel):
     id: UUID
     gateway_url: str
     gateway_key: str
-    environment: dict[str, str] = Field(
-        description="The gateway settings as the seat's model SDK reads them."
-    )
+    environment: dict[str, str] = Field(description="The gateway settings as the seat's model SDK reads them.")
 
 
 class Event(BaseModel):

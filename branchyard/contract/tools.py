@@ -94,6 +94,4 @@ TASKS_CANCEL = Tool(
     "Cancel a task, or one alternative by its task_run_id, and its checks. An ended task keeps its result.",
 )
 
-TOOLS: dict[str, Tool[Any, Any]] = {
-    tool.name: tool for tool in list(globals().values()) if isinstance(tool, Tool)
-}
+TOOLS: dict[str, Tool[Any, Any]] = {tool.name: tool for tool in list(globals().values()) if isinstance(tool, Tool)}

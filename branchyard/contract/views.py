@@ -54,6 +54,7 @@ class AlternativeView(Progress):
     error_truncated: bool
     artifact_count: int
     artifact_bytes: int
+    artifacts_sha256: str | None
     last_log_line: str
     rank: int | None = None
     rank_reason: str | None = None

@@ -1,0 +1,77 @@
+"""Brings one sandbox in line with its row, and writes down what the runtime says of it."""
+
+import logging
+import math
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from uuid import UUID
+
+from activities.runtime import CannotCreate, Runtime, SandboxSpec, Trouble
+from branchyard.contract.excerpts import head
+from branchyard.store import sandboxes, seats, spares
+from branchyard.store.database import Database
+from branchyard.store.keys import signed_key
+from branchyard.store.locks import lock_seat_of_sandbox
+from branchyard.store.tables.tasks import Sandbox
+
+log = logging.getLogger(__name__)
+
+MESSAGE_BYTES = 1024
+# A check runs a plain command, so its sandbox loads no harness.
+FOR_A_CHECK = {"harness": "shell", "command": None, "model": None}
+
+
+@dataclass(frozen=True)
+class Fleet:
+    database: Database
+    runtime: Runtime
+
+    async def create(self, sandbox: Sandbox) -> bool:
+        """Whether the sandbox now exists."""
+        async with self.database.session() as session:
+            settings = (await seats.get_seat(session, sandbox.seat_id)).settings
+        spec = SandboxSpec(
+            id=sandbox.id,
+            settings=settings.model_copy(update=FOR_A_CHECK) if sandbox.role == "check" else settings,
+            lifetime_seconds=max(1, math.ceil((sandbox.deadline - datetime.now(UTC)).total_seconds())),
+            identity=signed_key(self.database.installation, "jail", sandbox.id),
+        )
+        try:
+            runtime_id = await self.runtime.create(spec)
+        except CannotCreate as error:
+            await self.record(sandbox.id, error.trouble)
+            return False
+        async with self.database.transaction() as tx:
+            await sandboxes.record_created(tx, sandbox, runtime_id)
+        return True
+
+    async def remove(self, sandbox_id: UUID) -> None:
+        await self.runtime.remove(sandbox_id)
+        async with self.database.session() as session:
+            await sandboxes.record_gone(session, sandbox_id)
+
+    async def record(self, sandbox_id: UUID, trouble: Trouble | None) -> None:
+        async with self.database.transaction() as tx:
+            seat = await lock_seat_of_sandbox(tx, sandbox_id)
+            sandbox = await sandboxes.read_sandbox(tx, sandbox_id)
+            if seat is None or sandbox is None or sandbox.retired_at:
+                return
+            if trouble is None:
+                await sandboxes.record_waiting(tx, sandbox, None)
+                return
+            message = head(trouble.message.replace("\0", ""), MESSAGE_BYTES)
+            if sandbox.role == "spare":
+                ran = trouble.kind == "lost" and sandbox.nonce_sha256 is not None
+                await spares.give_up(tx, seat, sandbox, pause=not ran)
+            elif trouble.kind == "no_room":
+                await sandboxes.record_waiting(tx, sandbox, message)
+                return
+            else:
+                await sandboxes.record_loss(
+                    tx, seat, sandbox, trouble.reason, message, replaceable=trouble.kind == "lost"
+                )
+        log.warning(
+            "sandbox %s: %s",
+            *(trouble.kind, message),
+            extra={"sandbox_id": sandbox_id, "task_run_id": sandbox.task_run_id, "reason": trouble.reason},
+        )

@@ -1,0 +1,39 @@
+"""Creates and removes spares."""
+
+import asyncio
+from contextlib import suppress
+
+from temporalio import activity
+
+from activities.fleet import Fleet
+from activities.heartbeat import heartbeating
+from branchyard import signatures
+from branchyard.store import spares
+from branchyard.store.spares import SparePolicy
+from branchyard.store.tables.tasks import Sandbox
+
+# One stuck spare must not hold up every seat's refill. The sweeper brings it back later.
+PATIENCE_SECONDS = 10
+
+
+class SpareActivities:
+    def __init__(self, fleet: Fleet, policy: SparePolicy) -> None:
+        self._fleet = fleet
+        self._policy = policy
+
+    @activity.defn(name=signatures.TEND_SPARES)
+    async def tend_spares(self) -> None:
+        database = self._fleet.database
+        with heartbeating():
+            async with database.session() as session:
+                targets = await spares.targets_to_meet(session, self._policy)
+            for seat_id, target in targets.items():
+                await spares.meet_target(database, seat_id, target)
+            async with database.session() as session:
+                unsettled = await spares.unsettled(session)
+            await asyncio.gather(*map(self._settle, unsettled))
+
+    async def _settle(self, spare: Sandbox) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await (self._fleet.remove(spare.id) if spare.retired_at else self._fleet.create(spare))

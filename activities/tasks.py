@@ -1,0 +1,97 @@
+"""Create, watch and remove a task's sandbox.
+
+Each activity takes an id, rereads the rows and does only what they call for, so it is safe to retry,
+and harmless if someone else starts it. None reacts to its own cancellation: a worker's shutdown
+cancels activities too.
+"""
+
+import asyncio
+import logging
+from uuid import UUID
+
+from temporalio import activity
+
+from activities.fleet import Fleet
+from activities.heartbeat import heartbeating
+from activities.runtime import Trouble
+from branchyard import signatures
+from branchyard.signatures import Outcome, Watch
+from branchyard.store import endings, sandboxes
+from branchyard.store.news import Subscription
+from branchyard.store.tables.tasks import Sandbox
+
+log = logging.getLogger(__name__)
+
+RETRY_FOR_ROOM_SECONDS = 1
+# News is only a hint, so a watch also rereads its row this often.
+LOOK_AGAIN_SECONDS = 60
+
+
+class TaskActivities:
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._database = fleet.database
+
+    @activity.defn(name=signatures.CREATE_SANDBOX)
+    async def create_sandbox(self, task_id: str) -> Watch | None:
+        async with self._database.transaction() as tx:
+            locked = await sandboxes.lock_task(tx, UUID(task_id))
+            if locked is None or (sandbox := await sandboxes.provide(tx, *locked)) is None:
+                return None
+        if sandbox.runtime_id is None:
+            await self._fleet.create(sandbox)
+        seat, task = locked
+        return Watch(str(sandbox.id), (sandboxes.deadline_of(sandbox, task) - seat.now).total_seconds())
+
+    @activity.defn(name=signatures.WATCH_SANDBOX)
+    async def watch_sandbox(self, sandbox_id: str) -> None:
+        """Returns once the sandbox is retired: its task has ended, or it was lost."""
+        known: Trouble | None = None
+        with heartbeating(), self._database.news.subscribe(sandbox_id) as news:
+            while sandbox := await self._unretired(UUID(sandbox_id)):
+                if sandbox.runtime_id:
+                    known = await self._next_change(sandbox, known, news)
+                elif not await self._fleet.create(sandbox):
+                    await news.wait(RETRY_FOR_ROOM_SECONDS)
+
+    async def _unretired(self, sandbox_id: UUID) -> Sandbox | None:
+        async with self._database.session() as session:
+            sandbox = await sandboxes.read_sandbox(session, sandbox_id)
+        return None if sandbox is None or sandbox.retired_at else sandbox
+
+    async def _next_change(self, sandbox: Sandbox, known: Trouble | None, news: Subscription) -> Trouble | None:
+        in_runtime = asyncio.create_task(self._fleet.runtime.watch(sandbox.id, known))
+        in_runtime.add_done_callback(lambda done: None if done.cancelled() else news.arrived.set())
+        try:
+            await news.wait(LOOK_AGAIN_SECONDS)
+            if in_runtime.done():
+                known = in_runtime.result()
+                await self._fleet.record(sandbox.id, known)
+            return known
+        finally:
+            in_runtime.cancel()
+
+    @activity.defn(name=signatures.REMOVE_SANDBOX)
+    async def remove_sandbox(self, task_id: str) -> Outcome | None:
+        """The outcome once the task is cleaned. None while it has work or checks left to run."""
+        async with self._database.session() as session:
+            sandbox = await sandboxes.sandbox_of(session, UUID(task_id))
+        if sandbox and sandbox.retired_at:
+            with heartbeating():
+                await self._fleet.remove(sandbox.id)
+        async with self._database.transaction() as tx:
+            if (locked := await sandboxes.lock_task(tx, UUID(task_id))) is None:
+                return Outcome(None, "deleted", None)
+            seat, task = locked
+            if not await sandboxes.clean(tx, seat, task):
+                return None
+        ids = {"seat_id": seat.id, "group_id": task.start_id if task.name else None, "task_run_id": task.id}
+        log.info("task cleaned", extra={**ids, "state": task.state, "reason": task.reason})
+        return Outcome(task.name, task.state, task.reason)
+
+    @activity.defn(name=signatures.CANCEL_TASKS)
+    async def cancel_tasks(self, task_ids: list[str]) -> None:
+        for task_id in task_ids:
+            async with self._database.transaction() as tx:
+                if locked := await sandboxes.lock_task(tx, UUID(task_id)):
+                    await endings.cancel(tx, *locked, "workflow_cancelled", "its workflow was cancelled in Temporal")

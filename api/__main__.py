@@ -1,0 +1,52 @@
+"""`python -m api` serves; `python -m api migrate` only brings the database up to date."""
+
+import asyncio
+import gc
+import logging
+import sys
+
+from api.app import caller_app, sandbox_app
+from api.context import Context
+from api.listeners import listening
+from branchyard.errors import Unavailable
+from branchyard.service import run_service
+from branchyard.settings import DatabaseSettings, Settings
+from branchyard.store.database import Database
+from branchyard.store.schema import migrate
+
+log = logging.getLogger("api")
+
+
+def _admin_token(settings: Settings) -> str | None:
+    if settings.admin_token_file:
+        try:
+            return settings.admin_token_file.read_text(encoding="utf-8-sig").strip()
+        except (OSError, UnicodeError) as error:
+            raise Unavailable(f"cannot read BRANCHYARD_ADMIN_TOKEN_FILE: {error}") from error
+    return settings.admin_token.get_secret_value().strip() if settings.admin_token else None
+
+
+async def serve(settings: Settings, stopping: asyncio.Event) -> None:
+    async with Database.open(settings.database_url.get_secret_value(), settings.database_connections) as database:
+        context = Context(settings, database, _admin_token(settings))
+        async with (
+            listening(sandbox_app(context), settings.sandbox_listen) as for_sandboxes,
+            listening(caller_app(context), settings.listen) as for_callers,
+        ):
+            # What is loaded by now stays for good, so the collector need not pause requests to walk it.
+            gc.freeze()
+            log.info("listening on %s", settings.listen)
+            await stopping.wait()
+            context.closing = for_sandboxes.should_exit = for_callers.should_exit = True
+            database.news.wake_everyone()
+
+
+async def migrate_only(settings: DatabaseSettings, stopping: asyncio.Event) -> None:
+    migrate(settings.database_url.get_secret_value())
+    log.info("the database is up to date")
+
+
+if sys.argv[1:] == ["migrate"]:
+    run_service(DatabaseSettings, migrate_only)
+else:
+    run_service(Settings, serve)

@@ -1,0 +1,33 @@
+"""The two applications: one for callers, and one that is all a sandbox can reach."""
+
+from fastapi import APIRouter, FastAPI
+
+from api.context import Context
+from api.openapi import describe_api
+from api.refusals import answer_failures
+from api.routes import admin, health, leases, records, sandbox, tools
+
+
+def _app(context: Context, routers: list[APIRouter], *, described: bool) -> FastAPI:
+    app = FastAPI(
+        title="Branchyard",
+        version=leases.VERSION,
+        openapi_url="/openapi.json" if described else None,
+        redoc_url=None,
+        redirect_slashes=False,
+    )
+    app.state.context = context
+    answer_failures(app)
+    for router in routers:
+        app.include_router(router)
+    return app
+
+
+def caller_app(context: Context) -> FastAPI:
+    app = _app(context, [tools.router, records.router, leases.router, admin.router, health.router], described=True)
+    describe_api(app)
+    return app
+
+
+def sandbox_app(context: Context) -> FastAPI:
+    return _app(context, [sandbox.router], described=False)

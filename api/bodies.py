@@ -1,0 +1,55 @@
+"""Reads JSON requests within the stated limits, and writes JSON answers."""
+
+import json
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import pydantic_core
+from fastapi import Request, Response
+
+from branchyard.errors import Invalid, TooLarge
+
+# The largest valid start, with every character escaped, is just under this.
+BODY_BYTES = 2 * 1024 * 1024
+NESTING = 64
+# The server buffers this much for any connection. More is read only for a caller who is known.
+ANONYMOUS_BYTES = 64 * 1024
+
+
+async def read_body(
+    request: Request, authenticate: Callable[[], Awaitable[object]] | None = None, most_bytes: int = BODY_BYTES
+) -> bytes:
+    too_large = f"the body is over the limit of {most_bytes} bytes; send less"
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        raise TooLarge(too_large)
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > most_bytes:
+            raise TooLarge(too_large)
+        if authenticate and len(body) > ANONYMOUS_BYTES:
+            await authenticate()
+            authenticate = None
+    return bytes(body)
+
+
+def decode(body: bytes) -> Any:
+    """An empty body counts as an empty object."""
+    too_deep = Invalid(f"the body nests deeper than {NESTING} levels; flatten it")
+    try:
+        value = json.loads(body or b"{}")
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise Invalid(f"the body is not JSON in UTF-8: {error}") from None
+    level = [value]
+    for _ in range(NESTING + 1):
+        containers = [each for each in level if type(each) in (dict, list)]
+        if not containers:
+            return value
+        level = [inner for each in containers for inner in (each.values() if type(each) is dict else each)]
+    raise too_deep
+
+
+def answer(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(pydantic_core.to_json(content), status, headers, "application/json")

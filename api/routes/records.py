@@ -1,0 +1,82 @@
+"""A seat's groups, task runs and events, in full."""
+
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Query, Response
+
+from api.bodies import answer
+from api.caller import SeatCaller
+from api.openapi import operation
+from api.tools import branches as branch_tools
+from api.tools import tasks as task_tools
+from api.waiting import waiting
+from branchyard.contract.arguments import GROUP_PREFIX_PATTERN, ById, ListGroups, StartTask
+from branchyard.contract.seats import Events
+from branchyard.contract.views import CancelRequested, GroupDetail, GroupPage, LogPage, TaskDetail, TaskPage
+from branchyard.store import groups, logs, tasks
+
+router = APIRouter(tags=["records"])
+
+Limit = Annotated[int, Query(ge=1, le=200)]
+
+
+@router.get("/v1/branches", openapi_extra=operation(gives=GroupPage))
+async def list_groups(
+    caller: SeatCaller,
+    limit: Limit = 50,
+    cursor: UUID | None = None,
+    prefix: Annotated[str | None, Query(pattern=GROUP_PREFIX_PATTERN)] = None,
+) -> Response:
+    return answer(await branch_tools.list_groups(caller, ListGroups(limit=limit, cursor=cursor, prefix=prefix)))
+
+
+@router.get("/v1/branches/{id}", openapi_extra=operation(gives=GroupDetail))
+async def get_group(caller: SeatCaller, id: UUID) -> Response:
+    async with caller.reading() as (session, seat_id):
+        return answer(await groups.detail(session, seat_id, id))
+
+
+@router.post("/v1/task-runs", openapi_extra=operation(StartTask, TaskDetail, "start"))
+async def start_task_run(caller: SeatCaller) -> Response:
+    started = await task_tools.start(caller, await caller.body(StartTask, fenced=True))
+    return await get_task_run(caller, started.id)
+
+
+@router.get("/v1/task-runs", openapi_extra=operation(gives=TaskPage))
+async def list_task_runs(caller: SeatCaller, limit: Limit = 50, cursor: UUID | None = None) -> Response:
+    async with caller.reading() as (session, seat_id):
+        return answer(await tasks.page(session, seat_id, limit, cursor))
+
+
+@router.get("/v1/task-runs/{id}", openapi_extra=operation(gives=TaskDetail))
+async def get_task_run(caller: SeatCaller, id: UUID) -> Response:
+    async with caller.reading() as (session, seat_id):
+        return answer(await tasks.detail(session, seat_id, id))
+
+
+@router.get("/v1/task-runs/{id}/log", openapi_extra=operation(gives=LogPage))
+async def read_log(caller: SeatCaller, id: UUID, offset: Annotated[int, Query(ge=0, lt=2**31)] = 0) -> Response:
+    async with caller.reading() as (session, seat_id):
+        return answer(await logs.read(session, await tasks.get(session, seat_id, id), offset))
+
+
+@router.post("/v1/task-runs/{id}/cancel", openapi_extra=operation(gives=CancelRequested, effect="write"))
+async def cancel_task_run(caller: SeatCaller, id: UUID) -> Response:
+    return answer(await task_tools.cancel(caller, ById(id=id)))
+
+
+@router.get("/v1/events", openapi_extra=operation(gives=Events))
+async def read_events(
+    caller: SeatCaller,
+    after: Annotated[int, Query(ge=0, lt=2**63)] = 0,
+    wait: Annotated[float, Query(ge=0, le=60)] = 0,
+) -> Response:
+    async with caller.reading() as (_, seat_id):
+        pass
+    with waiting(caller.request, caller.token, seat_id, wait) as news:
+        while True:
+            async with caller.reading() as (session, _):
+                events = await tasks.events_after(session, seat_id, after)
+            if events or not await news.more():
+                return answer(Events(events=events, cursor=events[-1].number if events else after))

@@ -1,0 +1,1 @@
+"""What each tool of the registry does."""

@@ -1,0 +1,60 @@
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from api.caller import Caller
+from api.waiting import LOOK_AGAIN_SECONDS, waiting
+from branchyard.contract.arguments import ById, ListGroups, Select, StartGroup, Wait
+from branchyard.contract.views import Comparison, GroupPage
+from branchyard.store import admission, groups
+
+log = logging.getLogger(__name__)
+
+CONDITIONS: dict[str, Callable[[Comparison], bool]] = {
+    "all_terminal": lambda group: group.all_terminal,
+    # Once all have ended without one completing, waiting longer cannot help.
+    "any_completed": lambda group: group.all_terminal or any(a.state == "completed" for a in group.alternatives),
+    "checked": lambda group: group.all_checked,
+    "cleaned": lambda group: all(alternative.cleaned_at for alternative in group.alternatives),
+}
+
+
+async def start(caller: Caller, request: StartGroup) -> Comparison:
+    async with caller.writing() as (tx, seat):
+        group_id = await admission.admit(tx, seat, caller.execution_id, request)
+        group = await groups.compare(tx, seat.id, group_id)
+    log.info("start accepted", extra={"seat_id": seat.id, "group_id": group_id})
+    return group
+
+
+async def compare(caller: Caller, request: ById) -> Comparison:
+    async with caller.reading() as (session, seat_id):
+        return await groups.compare(session, seat_id, request.id)
+
+
+async def wait(caller: Caller, request: Wait) -> Comparison:
+    with waiting(caller.request, caller.token, request.id, request.timeout_seconds) as news:
+        while True:
+            group = await compare(caller, request)
+            if CONDITIONS[request.until](group) or not await news.more(_seconds_to_deadline(group)):
+                return group
+
+
+def _seconds_to_deadline(group: Comparison) -> float:
+    """A deadline sends no news while the worker is down. Reading after it ends the overdue tasks."""
+    if group.all_terminal:
+        return LOOK_AGAIN_SECONDS
+    seconds = (group.alternatives[0].deadline - datetime.now(UTC)).total_seconds()
+    return min(max(seconds, 0.05), LOOK_AGAIN_SECONDS)
+
+
+async def select(caller: Caller, choice: Select) -> Comparison:
+    async with caller.writing() as (tx, seat):
+        group = await groups.select(tx, seat, choice)
+    log.info("selected", extra={"seat_id": seat.id, "group_id": group.id, "task_run_id": choice.task_run_id})
+    return group
+
+
+async def list_groups(caller: Caller, query: ListGroups) -> GroupPage:
+    async with caller.reading() as (session, seat_id):
+        return await groups.page(session, seat_id, query)

@@ -1,0 +1,98 @@
+import logging
+from typing import Any
+
+from api.caller import Caller
+from api.tools.bound import PAGE_BYTES, as_page, text_page
+from branchyard.contract.arguments import ById, GetTask, StartTask
+from branchyard.contract.excerpts import head_as_serialised, serialised_size
+from branchyard.contract.views import ArtifactSize, CancelRequested, TaskView, TextPage
+from branchyard.errors import Invalid, NotFound
+from branchyard.store import admission, endings, logs, tasks
+from branchyard.store.session import Session
+from branchyard.store.tables.tasks import TaskRun
+
+log = logging.getLogger(__name__)
+
+# What the parts that are not being paged through may take.
+GLIMPSE_BYTES = 3000
+NO_RESULT: dict[str, Any] = {"output": "", "error": "", "artifacts": []}
+
+
+async def start(caller: Caller, request: StartTask) -> TaskView:
+    async with caller.writing() as (tx, seat):
+        task = await tasks.get(tx, seat.id, await admission.admit(tx, seat, caller.execution_id, request))
+        result = await tasks.result_of(tx, task)
+    log.info("start accepted", extra={"seat_id": seat.id, "task_run_id": task.id})
+    return _overview(task, result or NO_RESULT, "output", 0)
+
+
+async def cancel(caller: Caller, request: ById) -> CancelRequested:
+    async with caller.writing() as (tx, seat):
+        await endings.cancel(tx, seat, await tasks.get(tx, seat.id, request.id), "cancelled", "the caller asked")
+    return CancelRequested(id=request.id)
+
+
+async def get(caller: Caller, request: GetTask) -> TaskView | TextPage:
+    async with caller.reading() as (session, seat_id):
+        task = await tasks.get(session, seat_id, request.id)
+        if not request.artifact_path and request.part == "log":
+            return await _log_page(session, task, request.offset)
+        if not request.artifact_path and request.part == "checks":
+            return as_page(await _check_report(session, task), request.offset)
+        result = await tasks.result_of(session, task) or NO_RESULT
+    if not request.artifact_path:
+        return _overview(task, result, request.part, request.offset)
+    for artifact in result["artifacts"]:
+        if artifact["path"] == request.artifact_path:
+            return as_page(artifact["content"], request.offset, artifact["path"])
+    raise NotFound(
+        f"artifact_path: this {task.state} task has no artifact {request.artifact_path!r};"
+        " leave artifact_path out to list them"
+    )
+
+
+def _overview(task: TaskRun, result: dict[str, Any], part: str, offset: int) -> TaskView:
+    """`part` is paged from `offset`. The other parts show their beginning."""
+
+    def window(name: str) -> tuple[int, int]:
+        return (offset, PAGE_BYTES) if name == part else (0, GLIMPSE_BYTES)
+
+    output, after_output = text_page(result["output"], *window("output"))
+    error, after_error = text_page(result["error"], *window("error"))
+    artifacts, after_artifacts = _artifact_page(result["artifacts"], *window("artifacts"))
+    return TaskView(
+        **task.model_dump(exclude={"output_truncated", "error_truncated"}),
+        output=output,
+        output_truncated=after_output is not None,
+        error=error,
+        error_truncated=after_error is not None,
+        artifacts=artifacts,
+        artifacts_truncated=after_artifacts is not None,
+        next_offset={"output": after_output, "error": after_error, "artifacts": after_artifacts}[part],
+    )
+
+
+def _artifact_page(artifacts: list[dict[str, str]], offset: int, room: int) -> tuple[list[ArtifactSize], int | None]:
+    if offset > len(artifacts):
+        raise Invalid(f"offset: there are only {len(artifacts)} artifacts; use the next_offset you were given")
+    page: list[ArtifactSize] = []
+    for artifact in artifacts[offset:]:
+        entry = ArtifactSize(path=artifact["path"], bytes=len(artifact["content"].encode()))
+        room -= serialised_size(dict(entry)) + len(", ")
+        if room < 0:
+            return page, offset + len(page)
+        page.append(entry)
+    return page, None
+
+
+async def _log_page(session: Session, task: TaskRun, offset: int) -> TextPage:
+    text = head_as_serialised((await logs.read(session, task, offset, PAGE_BYTES)).text, PAGE_BYTES)
+    end = offset + len(text.encode())
+    return TextPage(content=text, truncated=end < task.log_bytes, next_offset=end if end < task.log_bytes else None)
+
+
+async def _check_report(session: Session, task: TaskRun) -> str:
+    return "\n".join(
+        f"$ {verdict['command']}\n{output}\n[{verdict['reason'] or 'exit status ' + str(verdict['exit_code'])}]\n"
+        for verdict, output in zip(task.checks, await tasks.check_outputs(session, task), strict=True)
+    )

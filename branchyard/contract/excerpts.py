@@ -1,0 +1,37 @@
+"""Cuts text by bytes without ever splitting a character."""
+
+import json
+from bisect import bisect_right
+
+from branchyard.errors import Invalid
+
+
+def head(text: str, most_bytes: int) -> str:
+    return text[:most_bytes].encode()[:most_bytes].decode(errors="ignore")
+
+
+def tail(text: str, most_bytes: int) -> str:
+    return text[-most_bytes:].encode()[-most_bytes:].decode(errors="ignore")
+
+
+def page_from(text: str, offset: int) -> str:
+    data = text.encode()
+    if offset > len(data):
+        raise Invalid(f"offset: {offset} is past the end, which is at {len(data)}; use the next_offset you were given")
+    try:
+        return data[offset:].decode()
+    except UnicodeDecodeError:
+        raise Invalid("offset: falls inside a character; use the next_offset you were given") from None
+
+
+def serialised_size(value: object) -> int:
+    """The size under the wordiest common encoder, with spaces and escapes, so a bound holds for any client."""
+    return len(json.dumps(value))
+
+
+def head_as_serialised(text: str, most_bytes: int) -> str:
+    text = text[:most_bytes]
+    if serialised_size(text) <= most_bytes:
+        return text
+    too_long = bisect_right(range(len(text)), most_bytes, key=lambda length: serialised_size(text[:length]))
+    return text[: max(too_long - 1, 0)]

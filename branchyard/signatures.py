@@ -1,0 +1,38 @@
+"""All that crosses Temporal: names, ids and outcomes, never prompts or files. Imports nothing of ours."""
+
+from dataclasses import dataclass
+
+CREATE_SANDBOX = "create_sandbox"  # task id -> Watch or None
+WATCH_SANDBOX = "watch_sandbox"  # sandbox id
+REMOVE_SANDBOX = "remove_sandbox"  # task id -> Outcome, or None while the task has more to run
+CANCEL_TASKS = "cancel_tasks"  # task ids
+TEND_SPARES = "tend_spares"
+
+HEARTBEAT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Watch:
+    sandbox_id: str
+    seconds_left: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str | None
+    state: str
+    reason: str | None
+
+
+def group_workflow_id(group_id: str) -> str:
+    return f"branch-group-{group_id}"
+
+
+def task_workflow_id(task_id: str) -> str:
+    return f"task-run-{task_id}"

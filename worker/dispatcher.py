@@ -1,0 +1,100 @@
+"""Makes sure that every unfinished start has a running workflow. The API never calls Temporal."""
+
+import asyncio
+import logging
+from datetime import timedelta
+from typing import Any
+
+from temporalio.client import Client
+from temporalio.common import SearchAttributePair, TypedSearchAttributes, WorkflowIDConflictPolicy
+from temporalio.service import RPCError
+
+from branchyard.errors import Unavailable
+from branchyard.signatures import group_workflow_id, task_workflow_id
+from branchyard.store import dispatch
+from branchyard.store.database import Database
+from branchyard.store.news import SANDBOX_NEEDED, SPARES_CHANGED
+from worker.temporal import GROUP, RPC_TIMEOUT, SEAT, has_search_attributes
+from workflows.branch_group import BranchGroup
+from workflows.spares import Spares
+from workflows.task_run import TaskRun
+
+log = logging.getLogger(__name__)
+
+# Work on spares has begun already. Holding its workflow and the refill back for a moment leaves the
+# processors to it, and gathers bursts into one signal.
+HOLD_SECONDS = 0.05
+RETRY_SECONDS = 0.5
+
+
+class Dispatcher:
+    def __init__(self, database: Database, client: Client, task_queue: str, poll_seconds: float) -> None:
+        self._database = database
+        self._client = client
+        self._task_queue = task_queue
+        self._poll_seconds = poll_seconds
+        self._searchable: bool | None = None
+
+    async def run(self) -> None:
+        await asyncio.gather(self._serve_those_waiting(), self._follow_spares())
+
+    async def _serve_those_waiting(self) -> None:
+        with self._database.news.subscribe(SANDBOX_NEEDED) as news:
+            while True:
+                await news.wait(self._poll_seconds if await self._dispatch() else RETRY_SECONDS)
+
+    async def _follow_spares(self) -> None:
+        with self._database.news.subscribe(SPARES_CHANGED) as news:
+            while await news.wait():
+                await asyncio.sleep(HOLD_SECONDS)
+                await asyncio.gather(self._dispatch(), self._signal_spares())
+
+    async def _dispatch(self) -> bool:
+        """Whether nothing is left over for a prompt retry."""
+        try:
+            if self._searchable is None:
+                self._searchable = await has_search_attributes(self._client)
+            async with self._database.session() as session:
+                due = await dispatch.take_due(session, timedelta(seconds=3 * self._poll_seconds))
+            return all(await asyncio.gather(*map(self._start_workflow, due))) and len(due) < dispatch.BATCH
+        except (RPCError, Unavailable):
+            return False
+
+    async def _start_workflow(self, start: dispatch.Due) -> bool:
+        """Meets the workflow if it is running, so a repeat is harmless and a wiped Temporal heals."""
+        attributes = [SearchAttributePair(SEAT, start.seat), SearchAttributePair(GROUP, str(start.id))]
+        options: dict[str, Any] = {
+            "task_queue": self._task_queue,
+            "id_conflict_policy": WorkflowIDConflictPolicy.USE_EXISTING,
+            "search_attributes": TypedSearchAttributes(attributes if self._searchable else []),
+            "static_summary": f"`{start.seat}`",
+            "request_eager_start": True,
+            "rpc_timeout": RPC_TIMEOUT,
+        }
+        try:
+            if len(start.tasks) > 1:
+                workflow_id = group_workflow_id(str(start.id))
+                await self._client.start_workflow(BranchGroup.run, start.tasks, id=workflow_id, **options)
+            else:
+                workflow_id = task_workflow_id(str(start.id))
+                await self._client.start_workflow(TaskRun.run, start.tasks[0], id=workflow_id, **options)
+        except RPCError as error:
+            log.warning("Temporal did not start the workflow: %s", error, extra={"group_id": start.id})
+            self._searchable = None
+            async with self._database.session() as session:
+                await dispatch.put_back(session, start.id)
+            return False
+        return True
+
+    async def _signal_spares(self) -> None:
+        try:
+            await self._client.start_workflow(
+                Spares.run,
+                id=f"spares-{self._database.installation.id}",
+                task_queue=self._task_queue,
+                start_signal=Spares.look_again.__name__,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+        except RPCError as error:
+            # The sweeper asks again for as long as the spares are not as they should be.
+            log.warning("Temporal did not take the signal for spares: %s", error)

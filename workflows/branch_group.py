@@ -1,0 +1,42 @@
+"""A group: one child workflow for each alternative."""
+
+import asyncio
+import re
+
+from temporalio import workflow
+from temporalio.exceptions import CancelledError, ChildWorkflowError, WorkflowAlreadyStartedError
+
+from branchyard.signatures import Outcome, Task, task_workflow_id
+from workflows.steps import see_through
+from workflows.task_run import TaskRun
+
+
+@workflow.defn
+class BranchGroup:
+    @workflow.run
+    async def run(self, alternatives: list[Task]) -> list[Outcome]:
+        return await see_through(self._fan_out(alternatives), [task.id for task in alternatives])
+
+    async def _fan_out(self, alternatives: list[Task]) -> list[Outcome]:
+        return await asyncio.gather(*map(self._run_child, alternatives))
+
+    async def _run_child(self, task: Task) -> Outcome:
+        """A child that was cancelled or terminated is started again: it resumes from the task's row."""
+        while True:
+            try:
+                return await workflow.execute_child_workflow(
+                    TaskRun.run,
+                    task,
+                    id=task_workflow_id(task.id),
+                    static_summary=_as_plain_markdown(task.name or ""),
+                    search_attributes=workflow.info().typed_search_attributes,
+                )
+            except ChildWorkflowError as error:
+                if not isinstance(error.cause, CancelledError):
+                    await workflow.sleep(1)
+            except WorkflowAlreadyStartedError:
+                await workflow.sleep(1)
+
+
+def _as_plain_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>&!#~|:])", r"\\\1", text)

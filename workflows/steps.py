@@ -1,0 +1,41 @@
+"""How the workflows call activities, and how they meet a cancellation."""
+
+import asyncio
+from collections.abc import Coroutine
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+from branchyard.signatures import CANCEL_TASKS, HEARTBEAT_SECONDS
+
+Result = TypeVar("Result")
+
+# Nothing is ever given up: an outage only delays a step.
+RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interval=timedelta(seconds=3))
+QUICK: dict[str, Any] = {"start_to_close_timeout": timedelta(seconds=30), "retry_policy": RETRY}
+PATIENT: dict[str, Any] = {
+    "start_to_close_timeout": timedelta(days=8),
+    "heartbeat_timeout": timedelta(seconds=3 * HEARTBEAT_SECONDS),
+    "retry_policy": RETRY,
+}
+
+
+async def see_through(work: Coroutine[Any, Any, Result], task_ids: list[str]) -> Result:
+    """Run `work` to its end even if the workflow is cancelled.
+
+    A cancellation is written to Postgres as the tasks' ending, and `work` then cleans up as it would after
+    any other. It is read from the workflow, not from an exception that a finishing child could swallow.
+    """
+    working = asyncio.create_task(work)
+    try:
+        await workflow.wait_condition(lambda: working.done() or workflow.cancellation_reason() is not None)
+    except asyncio.CancelledError:
+        if workflow.cancellation_reason() is None:
+            raise
+    if workflow.cancellation_reason() is None:
+        return working.result()
+    await workflow.execute_activity(CANCEL_TASKS, task_ids, **QUICK)
+    await working
+    raise asyncio.CancelledError

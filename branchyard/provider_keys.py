@@ -1,10 +1,24 @@
-"""Finds the provider's key for a seat's model. It is read on each use and never stored."""
+"""Where a seat's model is, and its provider's key, which is read on each use and never stored."""
 
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from branchyard.contract.seats import Model
 from branchyard.errors import Invalid
+
+USUAL_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+
+
+def provider_url(model: Model) -> str:
+    """The URL under which the API's routes lie. Anthropic's SDK takes a base_url without the version."""
+    base_url = (model.base_url or USUAL_URLS[model.api]).rstrip("/")
+    return f"{base_url}/v1" if model.api == "anthropic" else base_url
+
+
+def is_openai_itself(model: Model) -> bool:
+    host = urlsplit(provider_url(model)).hostname or ""
+    return host.endswith((".openai.com", ".openai.azure.com"))
 
 
 def provider_key(model: Model) -> str | None:

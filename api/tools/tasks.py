@@ -2,7 +2,7 @@ import logging
 from typing import Any
 
 from api.caller import Caller
-from api.tools.bound import PAGE_BYTES, as_page, text_page
+from api.tools.bound import CONTENT_BYTES, PAGE_BYTES, as_page, text_page
 from branchyard.contract.arguments import ById, GetTask, StartTask
 from branchyard.contract.excerpts import head_as_serialised, serialised_size
 from branchyard.contract.views import ArtifactSize, CancelRequested, TaskView, TextPage
@@ -13,8 +13,11 @@ from branchyard.store.tables.tasks import TaskRun
 
 log = logging.getLogger(__name__)
 
-# What the parts that are not being paged through may take.
-GLIMPSE_BYTES = 3000
+# What a part may take while another is paged through. An error of ordinary text always shows whole.
+OUTPUT_GLIMPSE_BYTES = 3000
+ERROR_GLIMPSE_BYTES = 5000
+# The longest path, with every character escaped.
+ARTIFACT_ENTRY_BYTES = 1500
 NO_RESULT: dict[str, Any] = {"output": "", "error": "", "artifacts": []}
 
 
@@ -54,22 +57,29 @@ async def get(caller: Caller, request: GetTask) -> TaskView | TextPage:
 def _overview(task: TaskRun, result: dict[str, Any], part: str, offset: int) -> TaskView:
     """`part` is paged from `offset`. The other parts show their beginning."""
 
-    def window(name: str) -> tuple[int, int]:
-        return (offset, PAGE_BYTES) if name == part else (0, GLIMPSE_BYTES)
+    def window(name: str, glimpse_bytes: int) -> tuple[int, int]:
+        return (offset, PAGE_BYTES) if name == part else (0, glimpse_bytes)
 
-    output, after_output = text_page(result["output"], *window("output"))
-    error, after_error = text_page(result["error"], *window("error"))
-    artifacts, after_artifacts = _artifact_page(result["artifacts"], *window("artifacts"))
-    return TaskView(
+    output, after_output = text_page(result["output"], *window("output", OUTPUT_GLIMPSE_BYTES))
+    error, after_error = text_page(result["error"], *window("error", ERROR_GLIMPSE_BYTES))
+    view = TaskView(
         **task.model_dump(exclude={"output_truncated", "error_truncated"}),
         output=output,
         output_truncated=after_output is not None,
         error=error,
         error_truncated=after_error is not None,
-        artifacts=artifacts,
-        artifacts_truncated=after_artifacts is not None,
-        next_offset={"output": after_output, "error": after_error, "artifacts": after_artifacts}[part],
+        artifacts=[],
+        artifacts_truncated=False,
+        next_offset=after_error if part == "error" else after_output,
     )
+    if result["artifacts"] or part == "artifacts":
+        room = max(CONTENT_BYTES - serialised_size(view.model_dump(mode="json")), ARTIFACT_ENTRY_BYTES)
+        start, most = window("artifacts", room)
+        view.artifacts, after_artifacts = _artifact_page(result["artifacts"], start, min(most, room))
+        view.artifacts_truncated = after_artifacts is not None
+        if part == "artifacts":
+            view.next_offset = after_artifacts
+    return view
 
 
 def _artifact_page(artifacts: list[dict[str, str]], offset: int, room: int) -> tuple[list[ArtifactSize], int | None]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from uuid import UUID
 
+from activities.metrics import RUNTIME_SECONDS, TROUBLES
 from activities.runtime import CannotCreate, Runtime, SandboxSpec, Trouble
 from branchyard.contract.excerpts import head
 from branchyard.store import sandboxes, seats, spares
@@ -37,7 +38,8 @@ class Fleet:
             identity=signed_key(self.database.installation, "jail", sandbox.id),
         )
         try:
-            runtime_id = await self.runtime.create(spec)
+            with RUNTIME_SECONDS.labels("create").time():
+                runtime_id = await self.runtime.create(spec)
         except CannotCreate as error:
             await self.record(sandbox.id, error.trouble)
             return False
@@ -46,7 +48,8 @@ class Fleet:
         return True
 
     async def remove(self, sandbox_id: UUID) -> None:
-        await self.runtime.remove(sandbox_id)
+        with RUNTIME_SECONDS.labels("remove").time():
+            await self.runtime.remove(sandbox_id)
         async with self.database.session() as session:
             await sandboxes.record_gone(session, sandbox_id)
 
@@ -70,6 +73,7 @@ class Fleet:
                 await sandboxes.record_loss(
                     tx, seat, sandbox, trouble.reason, message, replaceable=trouble.kind == "lost"
                 )
+        TROUBLES.labels(trouble.reason).inc()
         log.warning(
             "sandbox %s: %s",
             *(trouble.kind, message),

@@ -13,6 +13,7 @@ from temporalio import activity
 
 from activities.fleet import Fleet
 from activities.heartbeat import heartbeating
+from activities.metrics import TASKS_CLEANED
 from activities.runtime import Trouble
 from branchyard import signatures
 from branchyard.signatures import Outcome, Watch
@@ -83,11 +84,15 @@ class TaskActivities:
             if (locked := await sandboxes.lock_task(tx, UUID(task_id))) is None:
                 return Outcome(None, "deleted", None)
             seat, task = locked
+            outcome = Outcome(task.name, task.state, task.reason)
+            if task.cleaned_at:
+                return outcome
             if not await sandboxes.clean(tx, seat, task):
                 return None
+        TASKS_CLEANED.labels(task.state).inc()
         ids = {"seat_id": seat.id, "group_id": task.start_id if task.name else None, "task_run_id": task.id}
         log.info("task cleaned", extra={**ids, "state": task.state, "reason": task.reason})
-        return Outcome(task.name, task.state, task.reason)
+        return outcome
 
     @activity.defn(name=signatures.CANCEL_TASKS)
     async def cancel_tasks(self, task_ids: list[str]) -> None:

@@ -30,7 +30,7 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
     async with Database.open(settings.database_url.get_secret_value(), settings.database_connections) as database:
         context = Context(settings, database, _admin_token(settings))
         async with (
-            listening(sandbox_app(context), settings.sandbox_listen) as for_sandboxes,
+            listening(sandbox_app(context), settings.sandbox_listen, for_sandboxes=True) as for_sandboxes,
             listening(caller_app(context), settings.listen) as for_callers,
         ):
             # What is loaded by now stays for good, so the collector need not pause requests to walk it.

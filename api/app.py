@@ -2,7 +2,9 @@
 
 from fastapi import APIRouter, FastAPI
 
+from api import metrics
 from api.context import Context
+from api.floods import FloodGuard
 from api.openapi import describe_api
 from api.refusals import answer_failures
 from api.routes import admin, health, leases, records, sandbox, tools
@@ -17,6 +19,7 @@ def _app(context: Context, routers: list[APIRouter], *, described: bool) -> Fast
         redirect_slashes=False,
     )
     app.state.context = context
+    app.add_middleware(metrics.TimeRequests)
     answer_failures(app)
     for router in routers:
         app.include_router(router)
@@ -24,10 +27,16 @@ def _app(context: Context, routers: list[APIRouter], *, described: bool) -> Fast
 
 
 def caller_app(context: Context) -> FastAPI:
-    app = _app(context, [tools.router, records.router, leases.router, admin.router, health.router], described=True)
+    app = _app(
+        context,
+        [tools.router, records.router, leases.router, admin.router, health.router, metrics.router],
+        described=True,
+    )
     describe_api(app)
     return app
 
 
 def sandbox_app(context: Context) -> FastAPI:
-    return _app(context, [sandbox.router], described=False)
+    app = _app(context, [sandbox.router], described=False)
+    app.add_middleware(FloodGuard, per_second=context.settings.requests_per_second)
+    return app

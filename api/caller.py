@@ -1,8 +1,8 @@
 """A seat's call, checked in the contract's order: token, fence, arguments."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Annotated, Any, TypeVar
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Annotated, Any, Self, TypeVar
 from uuid import UUID
 
 from fastapi import Depends, Request
@@ -34,6 +34,13 @@ class Caller:
         self.context = context_of(request)
         self.token = bearer_token(request)
         self.context.request_rate.count(self.token)
+        self._held = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._held.aclose()
 
     @property
     def generation(self) -> int | None:
@@ -49,11 +56,21 @@ class Caller:
         except (KeyError, ValueError):
             return None
 
-    def reading(self) -> AbstractAsyncContextManager[tuple[Session, UUID]]:
-        return access.reading(self.context.database, self.token)
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[tuple[Session, UUID]]:
+        async with (
+            self.context.database_turns.of(self.token),
+            access.reading(self.context.database, self.token) as read,
+        ):
+            yield read
 
-    def locking(self) -> AbstractAsyncContextManager[tuple[Session, LockedSeat]]:
-        return access.locking(self.context.database, self.token)
+    @asynccontextmanager
+    async def locking(self) -> AsyncIterator[tuple[Session, LockedSeat]]:
+        async with (
+            self.context.database_turns.of(self.token),
+            access.locking(self.context.database, self.token) as lock,
+        ):
+            yield lock
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[tuple[Session, LockedSeat]]:
@@ -74,12 +91,18 @@ class Caller:
             raise
 
     async def body(self, model: type[AnyInput], *, fenced: bool = False) -> AnyInput:
-        body = await read_body(self.request, self.authenticate)
+        body = await read_body(self.request, self._admit_large_body)
         return await self.parse(model, lambda: decode(body), fenced=fenced)
 
+    async def _admit_large_body(self) -> None:
+        """Until its turn, the rest of the body stays with the sender."""
+        await self.authenticate()
+        await self._held.enter_async_context(self.context.large_body_turns.of(self.token))
 
-async def _caller(request: Request) -> Caller:
-    return Caller(request)
+
+async def _caller(request: Request) -> AsyncIterator[Caller]:
+    async with Caller(request) as caller:
+        yield caller
 
 
 SeatCaller = Annotated[Caller, Depends(_caller)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from starlette.requests import HTTPConnection
 
-from api.limits import OpenWaits, RequestRate
+from api.limits import OpenWaits, RequestRate, Turns
 from branchyard.settings import Settings
 from branchyard.store.database import Database
 
@@ -18,10 +18,13 @@ class Context:
     closing: bool = False
     request_rate: RequestRate = field(init=False)
     open_waits: OpenWaits = field(init=False)
+    database_turns: Turns = field(init=False)
+    large_body_turns: Turns = field(default_factory=lambda: Turns(4))
 
     def __post_init__(self) -> None:
         self.request_rate = RequestRate(self.settings.requests_per_second)
         self.open_waits = OpenWaits(self.settings.open_waits)
+        self.database_turns = Turns(max(1, self.settings.database_connections // 2))
 
 
 def context_of(request: HTTPConnection) -> Context:

@@ -1,9 +1,11 @@
 """What one caller may ask of one API process, so that it cannot starve the others."""
 
+import asyncio
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from weakref import WeakValueDictionary
 
 from branchyard.errors import Unavailable
 
@@ -26,6 +28,17 @@ class RequestRate:
                 f"more than {self._per_second} requests in one second; slow down, and wait rather than poll",
                 reason="rate_limited",
             )
+
+
+class Turns:
+    """Lets a few calls of each caller at a shared resource, while its others queue among themselves."""
+
+    def __init__(self, at_once: int) -> None:
+        self._at_once = at_once
+        self._queues: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
+
+    def of(self, caller: Hashable) -> asyncio.Semaphore:
+        return self._queues.get(caller) or self._queues.setdefault(caller, asyncio.Semaphore(self._at_once))
 
 
 class OpenWaits:

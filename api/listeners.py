@@ -9,6 +9,7 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
+from api.connections import BoundedHead, FromSandbox
 from branchyard.errors import Unavailable
 
 BACKLOG = 2048
@@ -38,7 +39,7 @@ def _bind(address: str) -> socket.socket:
 
 
 @asynccontextmanager
-async def listening(app: ASGIApp, address: str) -> AsyncIterator[uvicorn.Server]:
+async def listening(app: ASGIApp, address: str, *, for_sandboxes: bool = False) -> AsyncIterator[uvicorn.Server]:
     try:
         listener = _bind(address)
     except (OSError, ValueError) as error:
@@ -47,6 +48,8 @@ async def listening(app: ASGIApp, address: str) -> AsyncIterator[uvicorn.Server]
         uvicorn.Config(
             app,
             lifespan="off",
+            http=FromSandbox if for_sandboxes else BoundedHead,
+            proxy_headers=not for_sandboxes,
             ws="none",
             log_config=None,
             access_log=False,

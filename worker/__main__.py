@@ -1,6 +1,7 @@
 """`python -m worker`."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from datetime import timedelta
 from importlib import import_module
 
@@ -10,8 +11,9 @@ from branchyard.settings import Settings
 from branchyard.store.database import Database
 from branchyard.store.spares import SparePolicy
 from worker.host import host
+from worker.pruner import keep_pruning
 from worker.sweeper import Sweeper
-from worker.temporal import connect
+from worker.temporal import answers, connect
 
 SHUTDOWN_SECONDS = 5
 
@@ -23,22 +25,36 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
     async with (
         Database.open(settings.database_url.get_secret_value(), settings.database_connections) as database,
         open_runtime(settings, database.installation.id) as runtime,
+        AsyncExitStack() as extras,
     ):
         fleet = Fleet(database, runtime)
+        temporal = asyncio.create_task(connect(settings))
 
         async def work() -> None:
-            await host(await connect(settings), fleet, policy, settings.sweep_seconds)
+            await host(await temporal, fleet, policy, settings.sweep_seconds)
 
+        async def usable() -> dict[str, bool]:
+            connected = temporal.done() and await answers(temporal.result())
+            return {"postgres": database.reachable.is_set(), "temporal": connected}
+
+        if settings.worker_listen:
+            # Imported here because aiohttp would slow the start of every laptop's worker.
+            from worker.health import serving_health
+
+            await extras.enter_async_context(serving_health(settings.worker_listen, usable))
         # The sweeper needs no Temporal, and runs while that is down.
-        parts = [
-            asyncio.create_task(part)
-            for part in (work(), Sweeper(fleet, policy, settings.sweep_seconds).run(), stopping.wait())
-        ]
-        done, rest = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
-        for part in rest:
-            part.cancel()
-        await asyncio.wait(parts, timeout=SHUTDOWN_SECONDS)
-        await done.pop()
+        jobs = [work(), Sweeper(fleet, policy, settings.sweep_seconds).run(), stopping.wait()]
+        if settings.prune_after_days:
+            jobs.append(keep_pruning(database, timedelta(days=settings.prune_after_days)))
+        await _until_one_ends([asyncio.create_task(job) for job in jobs])
+
+
+async def _until_one_ends(jobs: list[asyncio.Task[object]]) -> None:
+    done, rest = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
+    for job in rest:
+        job.cancel()
+    await asyncio.wait(jobs, timeout=SHUTDOWN_SECONDS)
+    await done.pop()
 
 
 run_service(Settings, serve)

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 SEAT = SearchAttributeKey.for_keyword("BranchyardSeat")
 GROUP = SearchAttributeKey.for_keyword("BranchyardGroup")
 RPC_TIMEOUT = timedelta(seconds=5)
+HEALTH_TIMEOUT = timedelta(seconds=1)
 
 
 def _tls(settings: Settings) -> TLSConfig | None:
@@ -46,6 +47,13 @@ async def connect(settings: Settings) -> Client:
                 log.error("cannot reach Temporal at %s: %s", settings.temporal_address, error)
             attempts += 1
             await asyncio.sleep(0.2)
+
+
+async def answers(client: Client) -> bool:
+    try:
+        return await client.service_client.check_health(timeout=HEALTH_TIMEOUT)
+    except RPCError:
+        return False
 
 
 async def has_search_attributes(client: Client) -> bool:

@@ -26,11 +26,9 @@ REPORT_BYTES = 3 * 1024 * 1024
 
 def runner_of(request: Request) -> Runner:
     try:
-        runner = Runner(UUID(request.headers[ID_HEADER]), request.headers[NONCE_HEADER])
+        return Runner(UUID(request.headers[ID_HEADER]), request.headers[NONCE_HEADER])
     except (KeyError, ValueError):
         raise Unauthenticated(f"only a sandbox's runner may call this; it sends {ID_HEADER} and its nonce") from None
-    context_of(request).request_rate.count(runner)
-    return runner
 
 
 async def working_sandbox(request: Request, runner: Runner) -> claims.Working:

@@ -51,13 +51,13 @@ def _add_route(tool: tools.Tool[Any, Any], handler: Handler) -> None:
     fenced = tool.effect != "read"
 
     async def call(request: Request) -> Response:
-        caller = Caller(request)
-        envelope = await caller.body(ToolCall, fenced=fenced)
-        try:
-            arguments = await caller.parse(tool.arguments, lambda: envelope.arguments, fenced=fenced)
-            return answer({"content": bounded(await handler(caller, arguments)), "is_error": False})
-        except Refusal as refusal:
-            return _refused(refusal)
+        async with Caller(request) as caller:
+            envelope = await caller.body(ToolCall, fenced=fenced)
+            try:
+                arguments = await caller.parse(tool.arguments, lambda: envelope.arguments, fenced=fenced)
+                return answer({"content": bounded(await handler(caller, arguments)), "is_error": False})
+            except Refusal as refusal:
+                return _refused(refusal)
 
     body = {"type": "object", "properties": {"arguments": reference(tool.arguments)}, "required": ["arguments"]}
     content = {"anyOf": [reference(tool.answer), reference(ToolRefusal)]}

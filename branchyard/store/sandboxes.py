@@ -134,13 +134,11 @@ async def record_gone(session: Session, sandbox_id: UUID) -> None:
 
 async def clean(tx: Session, seat: LockedSeat, task: TaskRun) -> bool:
     """Free the slot and send the task's one event, if it has nothing left to run or remove."""
-    if task.cleaned_at:
-        return True
     cleaned = await tx.run(
         """
         WITH task AS (
             UPDATE task_runs SET cleaned_at = $2
-            WHERE id = $1 AND finished_at IS NOT NULL AND checks_pending = 0
+            WHERE id = $1 AND cleaned_at IS NULL AND finished_at IS NOT NULL AND checks_pending = 0
               AND NOT EXISTS (SELECT FROM sandboxes WHERE task_run_id = $1)
             RETURNING seat_id, parent_execution_id, state),
         seat AS (

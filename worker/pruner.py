@@ -1,0 +1,21 @@
+import asyncio
+import logging
+from datetime import timedelta
+
+from branchyard.errors import Unavailable
+from branchyard.store.database import Database
+from branchyard.store.pruning import prune
+
+log = logging.getLogger(__name__)
+
+LONGEST_PAUSE = timedelta(hours=1)
+
+
+async def keep_pruning(database: Database, age: timedelta) -> None:
+    while True:
+        try:
+            if count := await prune(database, age):
+                log.info("pruned old groups and tasks", extra={"count": count})
+        except Unavailable as error:
+            log.warning("pruning stopped early: %s", error)
+        await asyncio.sleep(min(age, LONGEST_PAUSE).total_seconds())

@@ -30,6 +30,8 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
     async with Database.open(settings.database_url.get_secret_value(), settings.database_connections) as database:
         context = Context(settings, database, _admin_token(settings))
         async with (
+            context.ledger.running(),
+            context.providers.running(),
             listening(sandbox_app(context), settings.sandbox_listen, for_sandboxes=True) as for_sandboxes,
             listening(caller_app(context), settings.listen) as for_callers,
         ):

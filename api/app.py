@@ -5,6 +5,7 @@ from fastapi import APIRouter, FastAPI
 from api import metrics
 from api.context import Context
 from api.floods import FloodGuard
+from api.gateway import routes as gateway
 from api.openapi import describe_api
 from api.refusals import answer_failures
 from api.routes import admin, health, leases, records, sandbox, tools
@@ -29,7 +30,7 @@ def _app(context: Context, routers: list[APIRouter], *, described: bool) -> Fast
 def caller_app(context: Context) -> FastAPI:
     app = _app(
         context,
-        [tools.router, records.router, leases.router, admin.router, health.router, metrics.router],
+        [tools.router, gateway.for_callers, records.router, leases.router, admin.router, health.router, metrics.router],
         described=True,
     )
     describe_api(app)
@@ -37,6 +38,6 @@ def caller_app(context: Context) -> FastAPI:
 
 
 def sandbox_app(context: Context) -> FastAPI:
-    app = _app(context, [sandbox.router], described=False)
+    app = _app(context, [sandbox.router, gateway.for_sandboxes], described=False)
     app.add_middleware(FloodGuard, per_second=context.settings.requests_per_second)
     return app

@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 from starlette.requests import HTTPConnection
 
-from api.limits import OpenWaits, RequestRate, Turns
+from api.gateway.ledger import Ledger
+from api.gateway.upstream import Connections
+from api.limits import OpenBodies, OpenWaits, RequestRate, Turns
 from branchyard.settings import Settings
 from branchyard.store.database import Database
 
@@ -20,11 +22,15 @@ class Context:
     open_waits: OpenWaits = field(init=False)
     database_turns: Turns = field(init=False)
     large_body_turns: Turns = field(default_factory=lambda: Turns(4))
+    open_bodies: OpenBodies = field(default_factory=OpenBodies)
+    ledger: Ledger = field(init=False)
+    providers: Connections = field(default_factory=Connections)
 
     def __post_init__(self) -> None:
         self.request_rate = RequestRate(self.settings.requests_per_second)
         self.open_waits = OpenWaits(self.settings.open_waits)
         self.database_turns = Turns(max(1, self.settings.database_connections // 2))
+        self.ledger = Ledger(self.database)
 
 
 def context_of(request: HTTPConnection) -> Context:

@@ -41,19 +41,33 @@ class Turns:
         return self._queues.get(caller) or self._queues.setdefault(caller, asyncio.Semaphore(self._at_once))
 
 
-class OpenWaits:
-    def __init__(self, most: int) -> None:
+class Share:
+    """Something of which each caller may hold only so much at once."""
+
+    def __init__(self, most: int, refusal: str, reason: str) -> None:
         self._most = most
-        self._open: Counter[Hashable] = Counter()
+        self._refusal = refusal
+        self._reason = reason
+        self._held: Counter[Hashable] = Counter()
 
     @contextmanager
-    def hold(self, caller: Hashable) -> Iterator[None]:
-        if self._open[caller] >= self._most:
-            raise Unavailable(f"{self._most} waits are open already; let one end first", reason="too_many_waits")
-        self._open[caller] += 1
+    def hold(self, caller: Hashable, amount: int = 1) -> Iterator[None]:
+        if self._held[caller] + amount > self._most:
+            raise Unavailable(self._refusal, reason=self._reason)
+        self._held[caller] += amount
         try:
             yield
         finally:
-            self._open[caller] -= 1
-            if not self._open[caller]:
-                del self._open[caller]
+            self._held[caller] -= amount
+            if not self._held[caller]:
+                del self._held[caller]
+
+
+class OpenWaits(Share):
+    def __init__(self, most: int) -> None:
+        super().__init__(most, f"{most} waits or model calls are open already; let one end first", "too_many_waits")
+
+
+class OpenBodies(Share):
+    def __init__(self, most: int = 128 * 1024 * 1024) -> None:
+        super().__init__(most, f"this key's open requests would pass {most} bytes; let one end first", "too_many_bytes")

@@ -21,9 +21,7 @@ class Harness:
     program: str | None = None
 
 
-def _preset(
-    output_format: str, command: list[str], apis: tuple[str, ...], environment: dict[str, str]
-) -> Harness:
+def _preset(output_format: str, command: list[str], apis: tuple[str, ...], environment: dict[str, str]) -> Harness:
     launcher = [RUNNER_PYTHON, "-I", f"{RUNNER_FOLDER}/sandbox/presets.py", output_format]
     return Harness([*launcher, *command], environment, apis, program=command[0])
 

@@ -21,19 +21,23 @@ def is_openai_itself(model: Model) -> bool:
     return host.endswith((".openai.com", ".openai.azure.com"))
 
 
+def is_keyless(model: Model) -> bool:
+    """A provider's usual variable is never sent to another base_url."""
+    return bool(model.base_url) and not (model.api_key_env or model.api_key_file)
+
+
 def provider_key(model: Model) -> str | None:
-    """None for a keyless server: a provider's usual variable is never sent to another base_url."""
+    if is_keyless(model):
+        return None
     if model.api_key_file:
         try:
             key = Path(model.api_key_file).read_text(encoding="utf-8-sig")
         except (OSError, UnicodeError):
             key = ""
         source = f"the file {model.api_key_file}"
-    elif model.api_key_env or not model.base_url:
+    else:
         variable = model.api_key_env or f"{model.api.upper()}_API_KEY"
         key, source = os.environ.get(variable, ""), f"the server's variable {variable}"
-    else:
-        return None
     key = key.strip()
     if not (key and key.isascii() and key.isprintable()):
         raise Invalid(f"model: {source} holds no usable key; put the key there, alone on one line")

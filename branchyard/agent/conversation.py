@@ -82,9 +82,7 @@ class Conversation:
         self.context_tokens = max(min(self.context_tokens * 3 // 4, self._tokens), 1024)
 
     def _begin(self, prompt: str) -> None:
-        self.messages: list[ModelMessage] = [
-            ModelRequest([SystemPromptPart(INSTRUCTIONS), UserPromptPart(prompt)])
-        ]
+        self.messages: list[ModelMessage] = [ModelRequest([SystemPromptPart(INSTRUCTIONS), UserPromptPart(prompt)])]
         self._tokens = TOOL_DEFINITION_TOKENS + _estimate(INSTRUCTIONS + prompt)
 
     def _share(self, fraction: float) -> int:

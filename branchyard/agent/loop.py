@@ -18,7 +18,6 @@ async def work(model: GatewayModel, task: str) -> str:
     while True:
         response = await _next_response(model, conversation)
         text = response.text or ""
-        transcript = [_log(text)] if text else []
         cut_offs = cut_offs + 1 if response.finish_reason == "length" else 0
         if cut_offs == CUT_OFFS_IN_A_ROW:
             print(text)
@@ -28,6 +27,7 @@ async def work(model: GatewayModel, task: str) -> str:
         if not (response.tool_calls or cut_offs):
             return text
 
+        transcript = [_log(text)] if text else []
         answers: list[ModelRequestPart] = []
         for call in response.tool_calls:
             # A call that was cut off may still parse, and would then write half a file.

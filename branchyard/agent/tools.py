@@ -127,9 +127,7 @@ DEFINITIONS = [
     ToolDefinition(
         name=name,
         description=tool.__doc__,
-        parameters_json_schema={
-            key: tool.model_json_schema()[key] for key in ("type", "properties", "required")
-        },
+        parameters_json_schema={key: tool.model_json_schema()[key] for key in ("type", "properties", "required")},
     )
     for name, tool in TOOLS.items()
 ]
@@ -141,7 +139,5 @@ def parse_call(name: str, arguments: str) -> Tool:
     try:
         return TOOLS[name].model_validate_json(arguments)
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, item['loc'])) or 'arguments'}: {item['msg']}" for item in error.errors()
-        )
+        problems = (f"{'.'.join(map(str, item['loc'])) or 'arguments'}: {item['msg']}" for item in error.errors())
         raise ValueError("; ".join(problems)) from None

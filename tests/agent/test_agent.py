@@ -101,9 +101,7 @@ def test_two_hundred_steps_fit_a_small_context(run_agent, told, usage):
             return Reply(f"Remember the heron. I have reached {step}.", **counts)
         if step == 200:
             return Reply("All done.", **counts)
-        return shell(
-            f"echo {step + 1} >> steps; seq {step % 7 * 400}; echo reached $(wc -l < steps)", **counts
-        )
+        return shell(f"echo {step + 1} >> steps; seq {step % 7 * 400}; echo reached $(wc -l < steps)", **counts)
 
     done, calls = run_agent(script, context_tokens=told)
 

@@ -25,9 +25,7 @@ def test_an_excerpt_is_the_start_and_end_however_the_stream_is_split(pieces, hal
     for piece in pieces:
         excerpt.add(piece.encode())
     missing = len(whole) - 2 * half
-    assert str(excerpt) == (
-        whole if missing <= 0 else f"{whole[:half]}\n[{missing} bytes left out]\n{whole[-half:]}"
-    )
+    assert str(excerpt) == (whole if missing <= 0 else f"{whole[:half]}\n[{missing} bytes left out]\n{whole[-half:]}")
 
 
 def test_a_command_that_floods_and_never_ends_is_stopped_and_cut():

@@ -34,7 +34,8 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
     # Drops the connection part of the way through the body.
     broken: bool = False
-    # Keeps the call open, after a stream's first event, until this is set.
+    # These keep the call open, after a stream's first event: for so long, and until the event is set.
+    seconds: float = 0
     hold: threading.Event | None = None
 
 
@@ -68,12 +69,9 @@ class Call:
             elif item.get("type", "").endswith("call_output"):
                 found.append(item["output"])
             elif isinstance(item.get("content"), list):
-                found += [
-                    part.get("content", "") for part in item["content"] if part["type"] == "tool_result"
-                ]
+                found += [part.get("content", "") for part in item["content"] if part["type"] == "tool_result"]
         return [
-            result if isinstance(result, str) else "".join(part.get("text", "") for part in result)
-            for result in found
+            result if isinstance(result, str) else "".join(part.get("text", "") for part in result) for result in found
         ]
 
 
@@ -82,7 +80,7 @@ def in_turn(*replies):
     return lambda call: replies[min(len(call.tool_results), len(replies) - 1)]
 
 
-def _fault(call):
+def ceiling_fault(call):
     """What the real providers refuse about a ceiling."""
     thinking = call.body.get("thinking") or {}
     if call.api == "messages" and call.ceiling is None:
@@ -142,7 +140,7 @@ class Provider:
             return Reply(f"Incorrect API key provided: {key}", status=401)
         if call.api == "other":
             return Reply("No such route", status=404)
-        if fault := _fault(call):
+        if fault := ceiling_fault(call):
             return Reply(fault, status=400)
         return self.script(call)
 
@@ -152,14 +150,13 @@ class Provider:
             return web.json_response(error, status=reply.status, headers=reply.headers)
         whole, events = getattr(provider_wire, call.api)(call, reply)
         streamed = call.body.get("stream")
-        pieces = (
-            [provider_wire.frame(event) for event in events] if streamed else [json.dumps(whole).encode()]
-        )
+        pieces = [provider_wire.frame(event) for event in events] if streamed else [json.dumps(whole).encode()]
         response = web.StreamResponse(headers=reply.headers)
         response.content_type = "text/event-stream" if streamed else "application/json"
         if streamed:
             await response.prepare(request)
             await response.write(pieces.pop(0))
+        await asyncio.sleep(reply.seconds)
         while reply.hold and not reply.hold.is_set():  # noqa: ASYNC110 - another thread sets it
             await asyncio.sleep(0.1)
         await response.prepare(request)

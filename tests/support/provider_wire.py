@@ -103,8 +103,7 @@ def responses(call, reply):
 def messages(call, reply):
     blocks = [{"type": "text", "text": reply.text}] if reply.text else []
     blocks += [
-        {"type": "tool_use", "id": _id("toolu"), "name": name, "input": arguments}
-        for name, arguments in reply.tools
+        {"type": "tool_use", "id": _id("toolu"), "name": name, "input": arguments} for name, arguments in reply.tools
     ]
     head = {"id": _id("msg"), "type": "message", "role": "assistant", "model": call.body["model"]}
     reason = "max_tokens" if reply.cut_off else "tool_use" if reply.tools else "end_turn"

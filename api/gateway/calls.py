@@ -1,0 +1,106 @@
+"""One call to the gateway, from its key to its last byte."""
+
+from contextlib import ExitStack
+from typing import Literal
+from uuid import UUID
+
+from fastapi import Request, Response
+from pydantic_core import to_json
+from starlette.types import Send
+
+from api.bodies import answer, read_body
+from api.caller import bearer_token
+from api.context import context_of
+from api.gateway import grants
+from api.gateway.apis import COUNTING, GENERATING
+from api.gateway.relay import Relay
+from api.gateway.requests import BODY_BYTES, Body, read_request
+from api.gateway.streams import Meter
+from api.gateway.upstream import Provider
+from api.gateway.watch import Watch
+from branchyard.contract.seats import Model
+from branchyard.errors import Forbidden, Invalid, Unauthenticated
+from branchyard.store import budgets, payers
+from branchyard.store.keys import key_holder
+from branchyard.store.payers import Payer
+
+KeyKind = Literal["task", "turn"]
+KEY_SOURCES = {"task": "the key in this sandbox's environment", "turn": "the gateway_key of POST /v1/executions"}
+ROUTES = GENERATING | COUNTING
+
+
+class Call:
+    def __init__(self, request: Request, send: Send, kind: KeyKind) -> None:
+        self._request = request
+        self._send = send
+        self._kind = kind
+        self._context = context_of(request)
+        self._route: str = request.path_params["path"].removeprefix("v1/")
+        self._holder = self._key_holder()
+        self._watch = Watch()
+
+    def _key_holder(self) -> UUID:
+        key = self._request.headers.get("x-api-key") or bearer_token(self._request)
+        if holder := key_holder(self._context.database.installation, self._kind, key):
+            return holder
+        raise Unauthenticated(f"this is no key of the gateway; use {KEY_SOURCES[self._kind]}")
+
+    async def _authorise(self) -> Payer:
+        find = payers.of_sandbox if self._kind == "task" else payers.of_execution
+        async with self._context.database_turns.of(self._holder), self._context.database.session() as session:
+            return await find(session, self._holder)
+
+    async def serve(self) -> None:
+        context, request = self._context, self._request
+        context.request_rate.count(self._holder)
+        with ExitStack() as held:
+            held.callback(self._watch.close)
+            held.enter_context(context.open_waits.hold(self._holder))
+            news = held.enter_context(context.database.news.subscribe(self._holder))
+            payer = await self._authorise()
+            if (model := payer.model) is None:
+                raise Invalid("model: this seat has none; set one on the seat")
+            if (request.method, self._route) == ("GET", "models"):
+                await _model_list(model)(request.scope, request.receive, self._send)
+                return
+            self._check_route(model)
+            declared = min(int(request.headers.get("content-length", BODY_BYTES)), BODY_BYTES)
+            with context.open_bodies.hold(self._holder, declared):
+                raw = await read_body(request, most_bytes=BODY_BYTES)
+            held.enter_context(context.open_bodies.hold(self._holder, len(raw)))
+            self._watch.for_hang_up(request.receive)
+            if payer.task_run_id:
+                self._watch.for_revocation(news, self._authorise)
+            await self._forward(payer, model, read_request(raw) | {"model": model.name})
+
+    def _check_route(self, model: Model) -> None:
+        served = [route for route, api in ROUTES.items() if api.provider == model.api]
+        if self._request.method != "POST" or self._route not in served:
+            raise Forbidden(
+                f"{self._request.method} /v1/{self._route[:100]} is not served for this seat's {model.api} model;"
+                f" POST to /v1/{' or /v1/'.join(served)}"
+            )
+
+    async def _forward(self, payer: Payer, model: Model, body: Body) -> None:
+        api, provider = ROUTES[self._route], Provider(self._context.providers, model)
+        meter = Meter(api, hide_report=api.ask_for_usage(body))
+        reservation = None
+        if self._route in GENERATING:
+            requested = api.requested(body)
+            reservation = await grants.reserve(self._context, self._watch, payer, requested, api.least_tokens)
+            if budgets.in_force(payer.model_budgets).max_request_output_tokens:
+                api.write_ceiling(body, reservation.output_tokens, model)
+
+        async def settle() -> None:
+            if reservation:
+                await self._context.ledger.settle(reservation, meter.usage)
+
+        beta = "?beta=true" if self._request.query_params.get("beta") == "true" else ""
+        relay = Relay(provider, meter, self._watch, self._send, settle)
+        await relay.run(self._route + beta, self._request.headers, to_json(body))
+
+
+def _model_list(model: Model) -> Response:
+    """With the fields that either SDK reads."""
+    entry = {"id": model.name, "object": "model", "type": "model", "display_name": model.name}
+    return answer({"object": "list", "data": [entry], "has_more": False})

@@ -1,0 +1,44 @@
+"""Gets a call its tokens, waiting for other calls' refunds where those would make the grant larger."""
+
+import time
+from contextlib import AsyncExitStack
+
+from api.context import Context
+from api.gateway.watch import Watch
+from branchyard.errors import BudgetExhausted, Unavailable
+from branchyard.store import budgets, payers
+from branchyard.store.payers import Payer
+from branchyard.store.tables.budgets import Reservation
+
+# Longer than a dead API's reservations last, and far shorter than any agent's patience.
+WAIT_SECONDS = 30
+LOOK_AGAIN_SECONDS = 2
+
+
+async def reserve(context: Context, watch: Watch, payer: Payer, requested: int | None, least: int) -> Reservation:
+    try:
+        reservation = await context.ledger.reserve(payer, requested, least, or_less=False)
+        return reservation or await _wait(context, watch, payer, requested, least)
+    except BudgetExhausted as error:
+        if payer.task_run_id:
+            async with context.database.transaction() as tx:
+                await payers.end_for_budget(tx, payer, error)
+        raise
+
+
+async def _wait(context: Context, watch: Watch, payer: Payer, requested: int | None, least: int) -> Reservation:
+    ends_at = time.monotonic() + WAIT_SECONDS
+    async with AsyncExitStack() as held:
+        async with watch.interruptible():
+            await held.enter_async_context(context.ledger.waiting_turns.of(payer.execution_id))
+        news = held.enter_context(context.database.news.subscribe(budgets.topic(payer.organization)))
+        while not context.closing:
+            seconds_left = ends_at - time.monotonic()
+            if got := await context.ledger.reserve(payer, requested, least, or_less=seconds_left <= 0):
+                return got
+            if seconds_left <= 0:
+                break
+            async with watch.interruptible():
+                await news.wait(min(seconds_left, LOOK_AGAIN_SECONDS))
+    # Not budget_exhausted, which would end a task that may well get its tokens in a moment.
+    raise Unavailable("open model calls hold the rest of the budget; try again", reason="budget_reserved")

@@ -1,0 +1,96 @@
+"""Sends one request to the provider and passes its response on as it arrives."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+
+import aiohttp
+from starlette.types import Send
+
+from api.gateway.answers import error_event
+from api.gateway.requests import BODY_BYTES
+from api.gateway.streams import Meter, Overlong, split_at_last_event
+from api.gateway.upstream import NEVER_SENT, Provider
+from api.gateway.watch import Watch
+from branchyard.errors import BranchyardError, Invalid
+
+
+class Relay:
+    """Settles before the caller sees the end, so that whoever has a whole response also finds it charged."""
+
+    def __init__(
+        self, provider: Provider, meter: Meter, watch: Watch, send: Send, settle: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._provider = provider
+        self._meter = meter
+        self._watch = watch
+        self._send = send
+        self._settle = settle
+        self._streaming = False
+
+    async def run(self, route: str, headers: Mapping[str, str], body: bytes) -> None:
+        try:
+            await self._exchange(route, headers, body)
+        except BranchyardError as error:
+            await self._settle()
+            if not self._streaming:
+                raise
+            await self._write(error_event(error), last=True)
+        finally:
+            await self._settle()
+
+    async def _exchange(self, route: str, headers: Mapping[str, str], body: bytes) -> None:
+        usage = self._meter.usage
+        # Until the request may have left, that it used nothing is certain.
+        usage.final = True
+        try:
+            async with self._watch.interruptible():
+                usage.final = False
+                response = await self._provider.post(route, headers, body)
+            async with response:
+                if response.status == 200 and response.content_type == "text/event-stream":
+                    await self._stream(response)
+                else:
+                    await self._whole(response)
+        except (aiohttp.ClientError, TimeoutError, Overlong) as error:
+            usage.final |= isinstance(error, NEVER_SENT)
+            raise self._provider.failure(error) from None
+
+    async def _whole(self, response: aiohttp.ClientResponse) -> None:
+        if 300 <= response.status < 400:
+            raise Invalid("model: the provider redirects this request; set base_url to the final address")
+        body = bytearray()
+        async with self._watch.interruptible():
+            async for data in response.content.iter_any():
+                body += data
+                if len(body) > BODY_BYTES:
+                    raise Overlong
+        self._meter.read_whole(bytes(body))
+        await self._settle()
+        scrubbed = self._provider.scrub(bytes(body))
+        await self._start(response, (b"content-length", b"%d" % len(scrubbed)))
+        await self._write(scrubbed, last=True)
+
+    async def _stream(self, response: aiohttp.ClientResponse) -> None:
+        await self._start(response, (b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no"))
+        self._streaming = True
+        async with self._watch.interruptible():
+            while True:
+                data = await response.content.readany()
+                events, ending = split_at_last_event(self._provider.scrub(self._meter.read_stream(data)))
+                if events:
+                    await self._write(events)
+                if ending or not data:
+                    break
+        await self._settle()
+        await self._write(ending, last=True)
+        # Only a connection that was read to its end can be used again.
+        with suppress(aiohttp.ClientError, TimeoutError):
+            await asyncio.wait_for(response.content.readany(), 1)
+
+    async def _start(self, response: aiohttp.ClientResponse, *own_headers: tuple[bytes, bytes]) -> None:
+        headers = [*self._provider.headers_of(response), *own_headers]
+        await self._send({"type": "http.response.start", "status": response.status, "headers": headers})
+
+    async def _write(self, data: bytes, *, last: bool = False) -> None:
+        await self._send({"type": "http.response.body", "body": data, "more_body": not last})

@@ -1,0 +1,64 @@
+"""Ends a model call when its caller hangs up or its task ends."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from starlette.types import Receive
+
+from branchyard.errors import BranchyardError, Invalid, Unavailable
+from branchyard.store.news import Subscription
+
+# News is only a hint.
+LOOK_AGAIN_SECONDS = 30
+
+
+class Watch:
+    """Interrupts only the marked parts of a call, so that a reservation is never left half made."""
+
+    def __init__(self) -> None:
+        self._reason: BranchyardError | None = None
+        self._scope: asyncio.Timeout | None = None
+        self._watchers: list[asyncio.Task[None]] = []
+
+    def for_hang_up(self, receive: Receive) -> None:
+        async def watch() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            self._interrupt(Invalid("the caller hung up"))
+
+        self._watchers.append(asyncio.create_task(watch()))
+
+    def for_revocation(self, news: Subscription, authorise: Callable[[], Awaitable[object]]) -> None:
+        async def watch() -> None:
+            try:
+                while True:
+                    await news.wait(LOOK_AGAIN_SECONDS)
+                    with suppress(Unavailable):
+                        await authorise()
+            except BranchyardError as error:
+                self._interrupt(error)
+
+        self._watchers.append(asyncio.create_task(watch()))
+
+    def _interrupt(self, reason: BranchyardError) -> None:
+        if self._reason is None:
+            self._reason = reason
+            if self._scope:
+                self._scope.reschedule(0)
+
+    @asynccontextmanager
+    async def interruptible(self) -> AsyncIterator[None]:
+        if self._reason:
+            raise self._reason
+        try:
+            async with asyncio.timeout(None) as self._scope:
+                yield
+        except TimeoutError as error:
+            raise self._reason or error from None
+        finally:
+            self._scope = None
+
+    def close(self) -> None:
+        for watcher in self._watchers:
+            watcher.cancel()

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install lint test
+.PHONY: sandbox-image test-kubernetes install lint test
 
 install: .venv/installed
 
@@ -18,3 +18,12 @@ lint: install
 
 test: install
 	$(BIN)/pytest
+
+sandbox-image: install
+	PYTHON=$(BIN)/python deploy/local/build-image sandbox dist/sandbox-image.tar
+
+# On a disposable cluster of its own, or the one whose folder BRANCHYARD_TEST_CLUSTER names.
+ON_PODS := $(wildcard tests/lifecycle tests/kubernetes)
+test-kubernetes: install
+	PYTHON=$(BIN)/python deploy/local/with-cluster $(if $(MAY_SKIP),--may-skip) \
+		$(BIN)/python -m pytest -p tests.kubernetes.plugin $(ON_PODS)

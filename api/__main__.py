@@ -4,6 +4,8 @@ import asyncio
 import gc
 import logging
 import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from api.app import caller_app, sandbox_app
 from api.context import Context
@@ -26,12 +28,25 @@ def _admin_token(settings: Settings) -> str | None:
     return settings.admin_token.get_secret_value().strip() if settings.admin_token else None
 
 
+@asynccontextmanager
+async def _admitting_pods(context: Context) -> AsyncIterator[None]:
+    if context.settings.runtime != "kubernetes":
+        yield
+        return
+    # The Kubernetes client is slow to import, and local sandboxes have no use for it.
+    from api.pod_identity import open_pod_identity
+
+    async with open_pod_identity(context.settings) as context.pod_identity:
+        yield
+
+
 async def serve(settings: Settings, stopping: asyncio.Event) -> None:
     async with Database.open(settings.database_url.get_secret_value(), settings.database_connections) as database:
         context = Context(settings, database, _admin_token(settings))
         async with (
             context.ledger.running(),
             context.providers.running(),
+            _admitting_pods(context),
             listening(sandbox_app(context), settings.sandbox_listen, for_sandboxes=True) as for_sandboxes,
             listening(caller_app(context), settings.listen) as for_callers,
         ):

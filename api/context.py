@@ -1,6 +1,7 @@
 """What every route of one API process shares."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from starlette.requests import HTTPConnection
 
@@ -10,12 +11,16 @@ from api.limits import OpenBodies, OpenWaits, RequestRate, Turns
 from branchyard.settings import Settings
 from branchyard.store.database import Database
 
+if TYPE_CHECKING:
+    from api.pod_identity import PodIdentity
+
 
 @dataclass
 class Context:
     settings: Settings
     database: Database
     admin_token: str | None
+    pod_identity: "PodIdentity | None" = None
     # Set at shutdown, so that waiting callers are answered and ask another replica.
     closing: bool = False
     request_rate: RequestRate = field(init=False)

@@ -8,6 +8,12 @@ from branchyard.store.tables.tasks import Sandbox
 
 async def check_identity(context: Context, sandbox: Sandbox, token: str) -> bool:
     """False when it is too early to tell: the worker has not yet recorded the sandbox's runtime_id."""
-    if key_holder(context.database.installation, "jail", token) != sandbox.id:
+    if not context.pod_identity:
+        proven = key_holder(context.database.installation, "jail", token) == sandbox.id
+    elif sandbox.runtime_id is None:
+        return False
+    else:
+        proven = await context.pod_identity.pod_uid(token) == sandbox.runtime_id
+    if not proven:
         raise Unauthenticated("this is not that sandbox's identity")
     return True

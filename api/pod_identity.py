@@ -41,6 +41,9 @@ async def open_pod_identity(settings: Settings) -> AsyncIterator[PodIdentity]:
         cluster = await stack.enter_async_context(open_cluster())
         if port := closed_port(settings):
             host = settings.sandbox_listen.rpartition(":")[0].strip("[]")
-            listener = await asyncio.start_server(lambda _, writer: writer.close(), host, port)
+            try:
+                listener = await asyncio.start_server(lambda _, writer: writer.close(), host, port)
+            except OSError as error:
+                raise Unavailable(f"cannot open port {port}; choose another BRANCHYARD_CLOSED_PORT: {error}") from error
             await stack.enter_async_context(listener)
         yield PodIdentity(AuthenticationV1Api(cluster))

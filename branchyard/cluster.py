@@ -6,7 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from kubernetes.aio import client, config
+from yaml import YAMLError
 
+from branchyard.errors import Invalid
 from branchyard.settings import Settings
 
 # A sandbox's token is good for this audience alone, so Kubernetes's own API refuses it.
@@ -20,12 +22,15 @@ async def open_cluster() -> AsyncIterator[client.ApiClient]:
     configuration = client.Configuration()
     refreshing = None
     if path := os.environ.get("KUBECONFIG"):
-        loader = await config.load_kube_config(path, client_configuration=configuration, persist_config=False)
+        try:
+            loader = await config.load_kube_config(path, client_configuration=configuration, persist_config=False)
+        except (config.ConfigException, OSError, YAMLError) as error:
+            raise Invalid(f"cannot use KUBECONFIG={path}: {error}") from error
         refreshing = asyncio.create_task(config.refresh_token(loader, configuration))
     elif "KUBERNETES_SERVICE_HOST" in os.environ:
         config.load_incluster_config(configuration)
     else:
-        raise config.ConfigException("The kubernetes runtime needs a cluster: set KUBECONFIG to its file.")
+        raise Invalid("the kubernetes runtime needs a cluster: set KUBECONFIG to its file")
     try:
         async with client.ApiClient(configuration) as cluster:
             yield cluster
@@ -38,4 +43,23 @@ def closed_port(settings: Settings) -> int | None:
     """The port that a sandbox must fail to reach. By default it follows the sandbox port."""
     if settings.allow_open_network:
         return None
-    return settings.closed_port or int(settings.sandbox_listen.rpartition(":")[2]) + 1
+    return settings.closed_port or _port_of(settings.sandbox_listen) + 1
+
+
+def sandbox_url(settings: Settings) -> str:
+    """Where Pods call the API."""
+    address = (settings.sandbox_url or settings.sandbox_listen).removeprefix("http://").rstrip("/")
+    _port_of(address)
+    if address.rpartition(":")[0] in ("", "0.0.0.0", "[::]", "localhost", "127.0.0.1", "[::1]"):
+        raise Invalid(
+            f"Pods cannot call {address}: listen for them on an address that they can reach, "
+            "or set BRANCHYARD_SANDBOX_URL to http://HOST:PORT"
+        )
+    return f"http://{address}"
+
+
+def _port_of(address: str) -> int:
+    port = address.rpartition(":")[2]
+    if "/" in address or not port.isdecimal():
+        raise Invalid(f"Pods call the API by plain HTTP at a HOST:PORT, and {address} is not one")
+    return int(port)

@@ -17,8 +17,10 @@ def services():
 
 
 @pytest.fixture(scope="session")
-def runtime_settings():
-    """Gives the settings that choose a new stack's runtime: local jails, unless a plugin says otherwise."""
+def runtime_settings(request):
+    """Gives the settings that choose a new stack's runtime: local jails, or Pods with their plugin."""
+    if request.config.pluginmanager.has_plugin("tests.kubernetes.plugin"):
+        return request.getfixturevalue("cluster").stack_settings
     return dict
 
 

@@ -14,7 +14,7 @@ DNS = {
 
 def network_policy(installation_id: UUID, sandbox_url: str) -> Manifest:
     url = urlsplit(sandbox_url)
-    api: Manifest = {"ports": [{"protocol": "TCP", "port": url.port or 80}]}
+    api: Manifest = {"ports": [{"protocol": "TCP", "port": url.port}]}
     try:
         api["to"] = [{"ipBlock": {"cidr": str(ip_network(url.hostname or ""))}}]
     except ValueError:

@@ -84,12 +84,10 @@ class PodTemplate:
         return {
             "name": "sandbox",
             "image": spec.settings.image or self.default_image,
-            "command": ["python3", "-m", "sandbox"],
-            "workingDir": protocol.RUNNER_FOLDER,
+            "command": protocol.runner_command("python3"),
             # Kubernetes would expand $(NAME) in a value.
             "env": [
-                {"name": name, "value": value.replace("$", "$$")}
-                for name, value in self._environment(spec).items()
+                {"name": name, "value": value.replace("$", "$$")} for name, value in self._environment(spec).items()
             ],
             "resources": {"requests": requests, "limits": limits},
             "volumeMounts": [

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 from uuid import UUID
 
+from aiohttp import ClientError
 from kubernetes.aio.client import ApiException, CoreV1Api, V1DeleteOptions, V1Pod, V1Preconditions
 
 from activities.kubernetes.network_policy import network_policy
@@ -17,7 +18,8 @@ from activities.kubernetes.shared_watch import SharedWatch
 from activities.kubernetes.standing_objects import StandingObjects
 from activities.kubernetes.troubles import DELETED, NO_FOLDERS, refusal_of, trouble_of
 from activities.runtime import CannotCreate, Runtime, SandboxSpec, Trouble
-from branchyard.cluster import REQUEST_SECONDS, closed_port, open_cluster
+from branchyard.cluster import REQUEST_SECONDS, closed_port, open_cluster, sandbox_url
+from branchyard.errors import Invalid, Unavailable
 from branchyard.settings import Settings
 
 # How long to wait for the shared watch to show a Pod that is known to exist, before asking again.
@@ -27,8 +29,8 @@ WATCH_LAG_SECONDS = 2
 @asynccontextmanager
 async def open_runtime(settings: Settings, installation_id: UUID) -> AsyncIterator[Runtime]:
     if not (settings.namespace and settings.image):
-        raise ValueError("The kubernetes runtime needs BRANCHYARD_NAMESPACE and BRANCHYARD_IMAGE.")
-    url = settings.sandbox_url or f"http://{settings.sandbox_listen}"
+        raise Invalid("the kubernetes runtime needs BRANCHYARD_NAMESPACE and BRANCHYARD_IMAGE")
+    url = sandbox_url(settings)
     host, port = urlsplit(url).netloc.rpartition(":")[0], closed_port(settings)
     runner = RunnerFiles(installation_id)
     template = PodTemplate(
@@ -44,7 +46,11 @@ async def open_runtime(settings: Settings, installation_id: UUID) -> AsyncIterat
         core = CoreV1Api(cluster)
         watch = SharedWatch(core, settings.namespace, selector(installation_id))
         standing = StandingObjects(cluster, watch, runner, policy)
-        await standing.ensure()
+        try:
+            await standing.ensure()
+        except (ApiException, ClientError, TimeoutError) as error:
+            cause = error.body if isinstance(error, ApiException) else repr(error)
+            raise Unavailable(f"cannot prepare the Kubernetes namespace {settings.namespace}: {cause}") from error
         background = [asyncio.create_task(watch.run()), asyncio.create_task(standing.run())]
         try:
             yield KubernetesRuntime(core, template, watch, standing)
@@ -55,9 +61,7 @@ async def open_runtime(settings: Settings, installation_id: UUID) -> AsyncIterat
 
 
 class KubernetesRuntime:
-    def __init__(
-        self, core: CoreV1Api, template: PodTemplate, watch: SharedWatch, standing: StandingObjects
-    ) -> None:
+    def __init__(self, core: CoreV1Api, template: PodTemplate, watch: SharedWatch, standing: StandingObjects) -> None:
         self._core, self._namespace = core, watch.namespace
         self._template, self._watch, self._standing = template, watch, standing
 
@@ -113,11 +117,7 @@ class KubernetesRuntime:
 
     async def _find(self, sandbox_id: UUID) -> Manifest | None:
         """The watch may not have seen a new Pod yet, so only the API server can say that there is none."""
-        return (
-            self._watch.pods.get(sandbox_id)
-            or await self._read(sandbox_id)
-            or self._watch.pods.get(sandbox_id)
-        )
+        return self._watch.pods.get(sandbox_id) or await self._read(sandbox_id) or self._watch.pods.get(sandbox_id)
 
     async def _next_change(self, sandbox_id: UUID, changed: asyncio.Event) -> None:
         with suppress(TimeoutError):

@@ -80,9 +80,7 @@ class SharedWatch:
         for sandbox_id, pod in pods.items():
             self._update(sandbox_id, pod)
         forget_before = time.monotonic() - REMEMBER_SECONDS
-        self.departures = {
-            id: each for id, each in self.departures.items() if each.stopped_by > forget_before
-        }
+        self.departures = {id: each for id, each in self.departures.items() if each.stopped_by > forget_before}
         return version
 
     async def _follow(self, version: str) -> None:

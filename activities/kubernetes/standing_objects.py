@@ -18,9 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class StandingObjects:
-    def __init__(
-        self, cluster: ApiClient, watch: SharedWatch, runner: RunnerFiles, policy: Manifest | None
-    ) -> None:
+    def __init__(self, cluster: ApiClient, watch: SharedWatch, runner: RunnerFiles, policy: Manifest | None) -> None:
         self._core, self._networking = CoreV1Api(cluster), NetworkingV1Api(cluster)
         self._watch, self._namespace = watch, watch.namespace
         self._runner, self._policy = runner, policy
@@ -73,6 +71,4 @@ class StandingObjects:
         except NotFoundException:
             body = V1ConfigMap.model_validate(self._runner.config_map)
             with suppress(ConflictException):
-                await self._core.create_namespaced_config_map(
-                    self._namespace, body, _request_timeout=REQUEST_SECONDS
-                )
+                await self._core.create_namespaced_config_map(self._namespace, body, _request_timeout=REQUEST_SECONDS)

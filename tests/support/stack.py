@@ -122,8 +122,8 @@ class Part:
 class Stack:
     """`settings` are those of `branchyard.settings`. Sandboxes call the first API."""
 
-    def __init__(self, services, folder, *, apis=1, workers=1, environment=None, **settings):
-        self.services, self.folder = services, folder
+    def __init__(self, services, folder, *, apis=1, workers=1, environment=None, before_stop=None, **settings):
+        self.services, self.folder, self.before_stop = services, folder, before_stop
         self.settings = {
             "admin_token": ADMIN_TOKEN,
             "temporal_address": services.temporal.address,
@@ -141,7 +141,11 @@ class Stack:
             return Part(module, {**os.environ, **(environment or {}), **variables}, folder / f"{module}-{number}.log")
 
         def api(number):
-            apart = {"sandbox_listen": f"unix:{folder}/sandbox-{number}/api.sock", "closed_port": ""} if number else {}
+            apart = (
+                {"sandbox_listen": f"unix:{folder}/sandbox-{number}/api.sock", "allow_open_network": True}
+                if number
+                else {}
+            )
             return part("api", number, listen=f"127.0.0.1:{free_port()}", **apart)
 
         self.apis = [api(number) for number in range(apis)]
@@ -213,5 +217,7 @@ def running_stack(services, **options):
         try:
             stack.start()
             yield stack
+            if stack.before_stop:
+                stack.before_stop(stack)
         finally:
             stack.stop()

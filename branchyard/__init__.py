@@ -1,1 +1,44 @@
 """Run alternatives in disposable sandboxes, compare them and record the choice."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from branchyard.errors import (
+    BranchyardError,
+    Conflict,
+    Fenced,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Refusal,
+    TooLarge,
+    Unauthenticated,
+    Unavailable,
+)
+
+__all__ = [
+    "Admin",
+    "BranchyardError",
+    "Client",
+    "Conflict",
+    "Fenced",
+    "Forbidden",
+    "Invalid",
+    "NotFound",
+    "Refusal",
+    "TooLarge",
+    "Unauthenticated",
+    "Unavailable",
+]
+
+if TYPE_CHECKING:
+    from branchyard.client.admin import Admin
+    from branchyard.client.seat import Client
+else:
+
+    def __getattr__(name):
+        # The clients load pydantic, which steadmesh-tools has no time for.
+        module = {"Admin": "admin", "Client": "seat"}.get(name)
+        if module is None:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"branchyard.client.{module}"), name)

@@ -12,6 +12,10 @@ class BranchyardError(Exception):
         self.message = message
         self.details = details
 
+    def as_content(self) -> dict[str, Any]:
+        """As a tool gives it."""
+        return {"error": self.code, "message": self.message, **({"details": self.details} if self.details else {})}
+
 
 class Refusal(BranchyardError):
     """Something an agent should read and act on, so a tool call answers it with status 200."""

@@ -16,6 +16,8 @@ class DatabaseSettings(BaseSettings):
 
 class Settings(DatabaseSettings):
     listen: str = "127.0.0.1:8470"
+    # The API opens `listen` only once this file exists, so that it can load while the other parts start.
+    listen_after_file: Path | None = None
     admin_token: SecretStr | None = None
     admin_token_file: Path | None = None
     requests_per_second: int = 1000

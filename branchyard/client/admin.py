@@ -1,0 +1,51 @@
+"""The typed client of the admin routes."""
+
+from typing import Any
+from uuid import UUID
+
+from branchyard.client.transport import Transport, route
+from branchyard.contract.seats import NewToken, OrganizationSettings, SeatSettings, SeatView, TokenView
+
+
+class Admin:
+    def __init__(self, url: str, token: str, *, patience: float = 10) -> None:
+        self.transport = Transport(url, token, patience)
+
+    def organizations(self) -> list[dict[str, Any]]:
+        return list(self._request("GET")["organizations"])
+
+    def organization(self, name: str) -> dict[str, Any]:
+        return dict(self._request("GET", name))
+
+    def put_organization(self, name: str, settings: OrganizationSettings | None = None) -> dict[str, Any]:
+        return dict(self._request("PUT", name, body=(settings or OrganizationSettings()).model_dump()))
+
+    def delete_organization(self, name: str) -> None:
+        """With its seats and all their groups and results."""
+        self._request("DELETE", name)
+
+    def seats(self, organization: str) -> list[SeatView]:
+        return [SeatView.model_validate(seat) for seat in self._request("GET", organization, "seats")["seats"]]
+
+    def seat(self, organization: str, name: str) -> SeatView:
+        return SeatView.model_validate(self._request("GET", organization, "seats", name))
+
+    def put_seat(self, organization: str, name: str, settings: SeatSettings) -> SeatView:
+        """A changed harness, model or sandbox setting cancels the seat's live tasks."""
+        body = settings.model_dump(include=set(SeatSettings.model_fields))
+        return SeatView.model_validate(self._request("PUT", organization, "seats", name, body=body))
+
+    def tokens(self, organization: str, seat: str) -> list[TokenView]:
+        listed = self._request("GET", organization, "seats", seat, "tokens")["tokens"]
+        return [TokenView.model_validate(token) for token in listed]
+
+    def create_token(self, organization: str, seat: str) -> NewToken:
+        return NewToken.model_validate(self._request("POST", organization, "seats", seat, "tokens"))
+
+    def revoke_token(self, organization: str, seat: str, token_id: UUID | str) -> None:
+        self._request("DELETE", organization, "seats", seat, "tokens", token_id)
+
+    def _request(self, method: str, *parts: object, body: object = None) -> Any:
+        # Repeating the one POST could leave a token that nobody holds.
+        path = route("admin", "organizations", *parts)
+        return self.transport.request(method, path, body, repeatable=method != "POST")

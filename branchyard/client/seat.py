@@ -1,0 +1,154 @@
+"""The typed client of one seat."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, TypedDict, Unpack
+from uuid import UUID, uuid4
+
+from branchyard.client import environment
+from branchyard.client.leases import LeaseHolder
+from branchyard.client.transport import Transport, route
+from branchyard.contract import tools, views
+from branchyard.contract.seats import Events, SeatView
+from branchyard.contract.tools import Answer, Arguments, Tool
+
+Id = UUID | str
+Until = Literal["all_terminal", "any_completed", "checked", "cleaned"]
+WAIT_SECONDS = 30
+
+
+class StartOptions(TypedDict, total=False):
+    request_id: Id
+    input_files: Mapping[str, str]
+    artifact_paths: Sequence[str]
+    timeout_seconds: int
+    snapshot: str
+    checks: Sequence[str]
+    protect: Sequence[str]
+    check_timeout_seconds: int
+
+
+class Client(LeaseHolder):
+    """Every call is repeated through an outage of up to `patience` seconds, and takes effect once.
+
+    Clients with the same `holder` share one generation, so a restarted runner keeps its running work.
+    """
+
+    @staticmethod
+    def from_environment(*, holder: str | None = None, patience: float = 10) -> "Client":
+        """A client of the seat and the turn that the STEADMESH_* settings name."""
+        return _TurnClient(holder, patience)
+
+    def call(self, tool: Tool[Arguments, Answer], arguments: Arguments) -> Answer:
+        return self._answer(tool, **arguments.model_dump(mode="json", exclude_unset=True))
+
+    def call_tool(self, name: str, arguments: object) -> dict[str, Any]:
+        """Any tool, from JSON to JSON. A start outside `execution()` gets an execution of its own."""
+        effect = tools.TOOLS[name].effect if name in tools.TOOLS else "read"
+        if effect == "start" and self.current_execution() is None:
+            with self.execution():
+                return self.call_tool(name, arguments)
+        generation = None if effect == "read" else self.generation()
+        return self.transport.call_tool(name, arguments, generation, self.current_execution())
+
+    def start(self, handoff: str, alternatives: Mapping[str, str], **options: Unpack[StartOptions]) -> views.Comparison:
+        """`alternatives` maps names to prompts, and `input_files` paths to contents."""
+        listed = [{"name": name, "prompt": prompt} for name, prompt in alternatives.items()]
+        return self._answer(tools.BRANCHES_START, handoff=handoff, alternatives=listed, **_start(options))
+
+    def compare(self, group: Id) -> views.Comparison:
+        return self._answer(tools.BRANCHES_COMPARE, id=group)
+
+    def wait(self, group: Id, until: Until = "all_terminal", timeout: float | None = None) -> views.Comparison:
+        """The comparison as soon as `until` holds, or as it stands after `timeout` seconds."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            seconds = min(max(deadline - time.monotonic(), 0), WAIT_SECONDS)
+            comparison = self._answer(tools.BRANCHES_WAIT, id=group, until=until, timeout_seconds=seconds)
+            if _reached(comparison, until) or time.monotonic() >= deadline:
+                return comparison
+
+    def select(self, comparison: views.Comparison, alternative: views.AlternativeView) -> views.Comparison:
+        """Records the choice, unless the selection has changed since `comparison` was read."""
+        return self._answer(
+            tools.BRANCHES_SELECT,
+            id=comparison.id,
+            task_run_id=alternative.task_run_id,
+            expected_revision=comparison.revision,
+            expected_result_sha256=alternative.result_sha256 or "",
+        )
+
+    def group(self, group: Id) -> views.GroupDetail:
+        return views.GroupDetail.model_validate(self._get("branches", group))
+
+    def groups(self, prefix: str | None = None, page_size: int = 50) -> Iterator[views.GroupSummary]:
+        """Newest first."""
+        return map(views.GroupSummary.model_validate, self._pages("branches", page_size, prefix=prefix))
+
+    def start_task(self, prompt: str, *, checks_only: bool = False, **options: Unpack[StartOptions]) -> views.TaskView:
+        return self._answer(tools.TASKS_START, prompt=prompt, checks_only=checks_only, **_start(options))
+
+    def task(self, task: Id) -> views.TaskDetail:
+        """With its request and its whole result."""
+        return views.TaskDetail.model_validate(self._get("task-runs", task))
+
+    def tasks(self, page_size: int = 50) -> Iterator[views.TaskSummary]:
+        """Newest first."""
+        return map(views.TaskSummary.model_validate, self._pages("task-runs", page_size))
+
+    def log(self, task: Id, offset: int = 0) -> views.LogPage:
+        return views.LogPage.model_validate(self._get("task-runs", task, "log", offset=offset))
+
+    def cancel(self, task: Id) -> views.CancelRequested:
+        return self._answer(tools.TASKS_CANCEL, id=task)
+
+    def events(self, after: int = 0, wait: float = 0) -> Events:
+        return Events.model_validate(self._get("events", after=after, wait=wait))
+
+    def seat(self) -> SeatView:
+        return SeatView.model_validate(self._get("seat"))
+
+    def _answer(self, tool: Tool[Any, Answer], **arguments: object) -> Answer:
+        return tool.answer.model_validate(self.call_tool(tool.name, arguments))
+
+    def _get(self, *parts: object, **query: object) -> Any:
+        return self.transport.request("GET", route(*parts, **query))
+
+    def _pages(self, collection: str, page_size: int, **query: object) -> Iterator[Any]:
+        cursor = None
+        while True:
+            page = self._get(collection, limit=page_size, cursor=cursor, **query)
+            yield from page[collection.replace("-", "_")]
+            if not (cursor := page["next_cursor"]):
+                return
+
+
+class _TurnClient(Client):
+    def __init__(self, holder: str | None, patience: float) -> None:
+        self._turn = environment.Turn(patience)
+        super().__init__(self.transport.url, self.transport.token, holder=holder, patience=patience)
+
+    @property
+    def transport(self) -> Transport:
+        return self._turn.transport()
+
+    def generation(self) -> int:
+        return environment.generation() or super().generation()
+
+    def current_execution(self) -> Id | None:
+        return super().current_execution() or environment.execution()
+
+
+def _start(options: StartOptions) -> dict[str, Any]:
+    files = [{"path": path, "content": content} for path, content in options.get("input_files", {}).items()]
+    return {"request_id": uuid4(), **options, "input_files": files}
+
+
+def _reached(comparison: views.Comparison, until: Until) -> bool:
+    alternatives = comparison.alternatives
+    return {
+        "all_terminal": comparison.all_terminal,
+        "any_completed": comparison.all_terminal or any(one.state == "completed" for one in alternatives),
+        "checked": comparison.all_terminal and comparison.all_checked,
+        "cleaned": all(one.cleaned_at for one in alternatives),
+    }[until]

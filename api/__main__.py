@@ -7,6 +7,8 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from fastapi import FastAPI
+
 from api.app import caller_app, sandbox_app
 from api.context import Context
 from api.listeners import listening
@@ -40,6 +42,13 @@ async def _admitting_pods(context: Context) -> AsyncIterator[None]:
         yield
 
 
+async def _when_wanted(app: FastAPI, settings: Settings, stopping: asyncio.Event) -> FastAPI:
+    gate = settings.listen_after_file
+    while gate and not gate.exists() and not stopping.is_set():  # noqa: ASYNC110 - another process makes it
+        await asyncio.sleep(0.01)
+    return app
+
+
 async def serve(settings: Settings, stopping: asyncio.Event) -> None:
     async with Database.open(settings.database_url.get_secret_value(), settings.database_connections) as database:
         context = Context(settings, database, _admin_token(settings))
@@ -48,7 +57,7 @@ async def serve(settings: Settings, stopping: asyncio.Event) -> None:
             context.providers.running(),
             _admitting_pods(context),
             listening(sandbox_app(context), settings.sandbox_listen, for_sandboxes=True) as for_sandboxes,
-            listening(caller_app(context), settings.listen) as for_callers,
+            listening(await _when_wanted(caller_app(context), settings, stopping), settings.listen) as for_callers,
         ):
             # What is loaded by now stays for good, so the collector need not pause requests to walk it.
             gc.freeze()

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from api.bodies import answer
 from api.caller import Caller
 from api.openapi import operation, reference
-from api.refusals import explain
 from api.tools import branches, tasks
 from api.tools.bound import bounded
 from branchyard.contract import tools
@@ -44,7 +43,7 @@ class ToolRefusal(BaseModel):
 
 
 def _refused(refusal: Refusal) -> Response:
-    return answer({"content": {"error": refusal.code, **explain(refusal)}, "is_error": True})
+    return answer({"content": refusal.as_content(), "is_error": True})
 
 
 def _add_route(tool: tools.Tool[Any, Any], handler: Handler) -> None:

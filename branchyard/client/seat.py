@@ -9,7 +9,7 @@ from branchyard.client import environment
 from branchyard.client.leases import LeaseHolder
 from branchyard.client.transport import Transport, route
 from branchyard.contract import tools, views
-from branchyard.contract.seats import Events, SeatView
+from branchyard.contract.seats import Events, InstallationView, SeatView
 from branchyard.contract.tools import Answer, Arguments, Tool
 
 Id = UUID | str
@@ -107,6 +107,9 @@ class Client(LeaseHolder):
 
     def seat(self) -> SeatView:
         return SeatView.model_validate(self._get("seat"))
+
+    def installation(self) -> InstallationView:
+        return InstallationView.model_validate(self._get("installation"))
 
     def _answer(self, tool: Tool[Any, Answer], **arguments: object) -> Answer:
         return tool.answer.model_validate(self.call_tool(tool.name, arguments))

@@ -102,7 +102,7 @@ class Transport:
         except (OSError, UnicodeError, http.client.HTTPException) as error:
             raise Unavailable(f"cannot reach {self.url}: {error}; check that the server runs") from error
         try:
-            answer = None if status == 204 else json.loads(text)
+            answer: Any = None if status == 204 else json.loads(text)
             if status >= 300:
                 raise _error(answer["code"], answer)
         except (ValueError, KeyError, TypeError):

@@ -75,6 +75,9 @@ class Postgres(Part):
         except FileNotFoundError:
             return False
 
+    def remove_socket_folder(self) -> None:
+        shutil.rmtree(self._sockets, ignore_errors=True)
+
     def _create(self) -> None:
         draft = self.folder / "draft"
         shutil.rmtree(draft, ignore_errors=True)

@@ -1,0 +1,159 @@
+"""Starts one home's services, restarts a part that dies, and ends them all on a signal."""
+
+import fcntl
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from branchyard.embedded.files import open_private, write_private
+from branchyard.embedded.home import Home
+from branchyard.embedded.part import Part
+from branchyard.embedded.ports import LOOPBACK, free_port, is_free
+from branchyard.embedded.programs import ensure_programs
+from branchyard.embedded.services import Services
+from branchyard.errors import Unavailable
+
+LOOK_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 10
+
+
+class AlreadyRunning(Unavailable):
+    pass
+
+
+@contextmanager
+def sole_supervisor(home: Home) -> Iterator[None]:
+    with open(home.create().services / "supervisor.lock", "a", opener=open_private) as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise AlreadyRunning(
+                f"the services of {home.path} are already running; end them with `branchyard stop`"
+            ) from None
+        home.url_file.unlink(missing_ok=True)
+        yield
+
+
+def supervise(
+    home: Home,
+    on_ready: Callable[[str, Services], None],
+    *,
+    port: int | None = None,
+    usual_port: int | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> None:
+    """Returns when a signal has come and every process has ended."""
+    with sole_supervisor(home):
+        home.supervisor.write(os.getpid())
+        services = Services(home, ensure_programs())
+        keeper = _Keeper(services)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # nohup's wish holds, but a shell also has its background jobs ignore SIGINT.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: keeper.ask_to_stop())
+        try:
+            # A killed supervisor leaves its parts running. Their jails go on with the new parts.
+            services.stop_parts()
+            listen = f"{LOOPBACK}:{_choose_port(home, port, usual_port)}"
+            services.configure({"listen": listen, **(settings or {})})
+            if keeper.start():
+                write_private(home.url_file, f"http://{listen}")
+                on_ready(f"http://{listen}", services)
+                keeper.wait_for_signal()
+        finally:
+            home.url_file.unlink(missing_ok=True)
+            keeper.let_go()
+            services.stop()
+
+
+def _choose_port(home: Home, asked: int | None, usual: int | None) -> int:
+    """A home keeps its port while it can, so that a client's settings and open pages last."""
+    if asked and not is_free(asked):
+        raise Unavailable(f"port {asked} is in use or not allowed; choose another with --port")
+    remembered, last = home.services / "port", None
+    with suppress(FileNotFoundError, ValueError):
+        last = int(remembered.read_text())
+    port = next((port for port in (asked, usual, last) if port and is_free(port)), None) or free_port()
+    write_private(remembered, str(port))
+    return port
+
+
+class _Keeper:
+    """One thread for each part starts it, and starts it again whenever it dies."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._signalled = False
+        self._letting_go = threading.Event()
+        self._threads: dict[Part, threading.Thread] = {}
+        self._ready: set[Part] = set()
+        self._failure: Exception | None = None
+
+    def ask_to_stop(self) -> None:
+        self._signalled = True
+
+    def start(self) -> bool:
+        """False when a signal came first."""
+        services = self._services
+        self._keep(services.postgres, services.temporal)
+        if not self._wait_for(services.postgres):
+            return False
+        self._keep(services.worker, services.api)
+        if not self._wait_for(services.temporal, services.worker):
+            return False
+        services.rest_is_up.touch()
+        return self._wait_for(services.api)
+
+    def wait_for_signal(self) -> None:
+        while not self._signalled:
+            time.sleep(LOOK_SECONDS)
+
+    def let_go(self) -> None:
+        self._letting_go.set()
+        for part, thread in self._threads.items():
+            thread.join(LOOK_SECONDS)
+            while thread.is_alive():
+                # It is waiting for its part to get ready.
+                part.stop()
+                thread.join(LOOK_SECONDS)
+
+    def _keep(self, *parts: Part) -> None:
+        for part in parts:
+            self._threads[part] = threading.Thread(target=self._run, args=[part])
+            self._threads[part].start()
+
+    def _wait_for(self, *parts: Part) -> bool:
+        while not self._ready.issuperset(parts) and not self._signalled:
+            if self._failure:
+                raise self._failure
+            time.sleep(0.01)
+        return not self._signalled
+
+    def _run(self, part: Part) -> None:
+        try:
+            part.start()
+        except (Unavailable, OSError) as failure:
+            self._failure = failure
+            return
+        self._ready.add(part)
+        pause = LOOK_SECONDS
+        while not self._letting_go.wait(pause):
+            if part.running:
+                continue
+            _report(f"{part.name} ended, and is being started again. Its log: {part.log}")
+            try:
+                part.start()
+                pause = LOOK_SECONDS
+            except (Unavailable, OSError) as failure:
+                _report(str(failure))
+                pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+
+
+def _report(message: str) -> None:
+    # Neither a full disk nor a closed terminal may end the restarts.
+    with suppress(OSError):
+        print(time.strftime("%F %T"), message, file=sys.stderr)

@@ -1,0 +1,70 @@
+"""Names every command, and turns a failure into a message and an exit status."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+from branchyard.commands import admin, doctor, groups, mcp, results, run, seat_run, services, setup
+from branchyard.commands.output import say
+from branchyard.errors import BranchyardError, Fenced, Invalid, Refusal, TooLarge
+
+PANELS: dict[str, dict[str, Any]] = {
+    "Try alternatives": {
+        "run": run.run,
+        "list": groups.list_groups,
+        "compare": groups.compare,
+        "wait": groups.wait,
+        "show": results.show,
+        "logs": results.logs,
+        "cancel": groups.cancel,
+        "select": groups.select,
+    },
+    "Agents": {"mcp": mcp.mcp},
+    "Services": {
+        "setup": setup.setup,
+        "doctor": doctor.doctor,
+        "serve": services.serve,
+        "stop": services.stop,
+        "api": services.api,
+        "worker": services.worker,
+        "migrate": services.migrate,
+    },
+}
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for panel, commands in PANELS.items():
+    for name, command in commands.items():
+        app.command(name, rich_help_panel=panel)(command)
+app.add_typer(seat_run.app, name="seat", rich_help_panel="Agents")
+app.add_typer(admin.app, name="admin", rich_help_panel="Services")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("branchyard", version("branchyard"))
+        raise typer.Exit
+
+
+@app.callback()
+def branchyard(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Run two to four approaches to one task in disposable sandboxes, compare them and record the choice."""
+
+
+def main() -> int:
+    try:
+        app(prog_name="branchyard")
+    except BranchyardError as error:
+        say(f"branchyard: {error.message}", style="red")
+        if isinstance(error, Invalid | TooLarge):
+            return 2
+        return 1 if isinstance(error, Refusal) else 4 if isinstance(error, Fenced) else 3
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        say(f"branchyard: {place}{error.strerror or error}", style="red")
+        return 3
+    return 0

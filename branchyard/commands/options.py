@@ -1,0 +1,49 @@
+"""Arguments and options that several commands take."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from branchyard.contract.seats import HarnessName
+from branchyard.errors import Invalid
+
+Group = Annotated[str, typer.Argument(metavar="GROUP", help="A group's id, a unique start of it, or `last`.")]
+Name = Annotated[str, typer.Argument(metavar="NAME", help="An alternative's name.")]
+NameOrAll = Annotated[str | None, typer.Argument(metavar="[NAME]", help="One alternative. All by default.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")]
+
+Seat = Annotated[
+    str | None, typer.Option(metavar="NAME", help="`agent` by default. `shell` runs each prompt as a script.")
+]
+Harness = Annotated[HarnessName | None, typer.Option(help="The program that does the work.", metavar="NAME")]
+Model = Annotated[
+    str | None, typer.Option(metavar="API:NAME", help="API is anthropic or openai. By default, the one from `setup`.")
+]
+BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="Another server that speaks the model's API.")]
+
+UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
+
+
+def seconds_in(time: str) -> int:
+    text = time.strip().lower()
+    if not re.fullmatch(r"([0-9]{1,9}h)?([0-9]{1,9}m)?([0-9]{1,9}s?)?", text) or not text:
+        raise Invalid(f"{time!r} is not a time; write it like 90, 90s, 10m or 1h30m")
+    return sum(int(count) * UNIT_SECONDS[unit] for count, unit in re.findall(r"([0-9]+)([hms]?)", text))
+
+
+def read_text(path: Path, limit: int, encoding: str = "utf-8-sig") -> str:
+    """`-` is standard input."""
+    name = "standard input" if path == Path("-") else path
+    try:
+        with sys.stdin.buffer if path == Path("-") else path.open("rb") as file:
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            raise Invalid(f"{name} is over the limit of {limit} bytes")
+        return data.decode(encoding)
+    except OSError as error:
+        raise Invalid(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeError:
+        raise Invalid(f"{name} is not UTF-8 text; save it as UTF-8") from None

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr
+from pydantic import Field, PositiveFloat, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -40,7 +40,7 @@ class Settings(DatabaseSettings):
     max_spares: int = 32
     spare_idle_seconds: int = 600
     sweep_seconds: float = 5
-    prune_after_days: float | None = None
+    prune_after_days: PositiveFloat | None = None
 
     bubblewrap: Path | None = None
     # Where the local runtime records its jails.

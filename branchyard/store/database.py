@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 import secrets
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -23,7 +25,7 @@ from branchyard.store.tables.seats import Installation
 
 log = logging.getLogger(__name__)
 
-CHANNEL = "branchyard"
+APPLICATION = CHANNEL = "branchyard"
 # A notification's payload ends at 8,000 bytes.
 TOPICS_PER_NOTIFICATION = 200
 PING_SECONDS = 2
@@ -47,6 +49,7 @@ class Database:
         self.news = News()
         self.reachable = asyncio.Event()
         self._url = url
+        self._lent: set[Connection] = set()
         self._sender = secrets.token_hex(8)
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
@@ -56,6 +59,7 @@ class Database:
                 "row_factory": dict_row,
                 "prepare_threshold": 1,
                 "connect_timeout": 5,
+                "fallback_application_name": APPLICATION,
             },
             configure=_configure,
             min_size=min(4, connections),
@@ -89,9 +93,11 @@ class Database:
             raise Unavailable(OUTAGE)
         try:
             connection = await self._pool.getconn()
+            self._lent.add(connection)
             try:
                 yield Session(connection)
             finally:
+                self._lent.discard(connection)
                 await self._pool.putconn(connection)
         except psycopg.errors.DiskFull as error:
             raise Unavailable("Postgres's disk is full and nothing was written; free some space") from error
@@ -124,7 +130,9 @@ class Database:
         """Also the health check: while this connection is down, callers are refused at once."""
         while True:
             with suppress(psycopg.OperationalError):
-                async with await AsyncConnection.connect(self._url, autocommit=True, connect_timeout=5) as listener:
+                async with await AsyncConnection.connect(
+                    self._url, autocommit=True, connect_timeout=5, fallback_application_name=APPLICATION
+                ) as listener:
                     await listener.execute(f"LISTEN {CHANNEL}")
                     await self._relay_notifications(listener)
             if self.reachable.is_set():
@@ -134,16 +142,21 @@ class Database:
             await asyncio.sleep(0.2)
 
     async def _relay_notifications(self, listener: AsyncConnection[Any]) -> None:
+        self.reachable.set()
+        self.news.wake_everyone()
         while True:
-            if not self.reachable.is_set():
-                self.reachable.set()
-                self.news.wake_everyone()
             async for notification in listener.notifies(timeout=PING_SECONDS):
                 sender, *topics = notification.payload.split(" ")
                 if sender != self._sender:
                     self.news.publish(topics)
-            stalled = asyncio.get_running_loop().call_later(2 * PING_SECONDS, self.reachable.clear)
+            stalled = asyncio.get_running_loop().call_later(2 * PING_SECONDS, self._hang_up, listener)
             try:
                 await listener.execute("")
             finally:
                 stalled.cancel()
+
+    def _hang_up(self, listener: Connection) -> None:
+        """Fails the queries that a stalled or cut-off server would leave waiting for ever."""
+        for connection in (listener, *self._lent):
+            with suppress(OSError, psycopg.OperationalError), socket.socket(fileno=os.dup(connection.fileno())) as wire:
+                wire.shutdown(socket.SHUT_RDWR)

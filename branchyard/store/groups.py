@@ -42,7 +42,7 @@ SUMMARY = """
 async def _read(session: Session, seat_id: UUID, group_id: UUID, more: str = "") -> dict[str, Any]:
     found = await session.rows(COMPARISON.format(more=more), seat_id, group_id)
     if not found:
-        raise NotFound(f"this seat has no branch group {group_id}; use the id that branches.start gave")
+        raise NotFound(f"this seat has no branch group {group_id}; use the id that a start gave, unless it was pruned")
     return found[0] | {"workflow_id": group_workflow_id(str(group_id))}
 
 

@@ -42,17 +42,20 @@ async def targets_to_meet(session: Session, policy: SparePolicy) -> dict[UUID, i
     usable = Counter(row["seat_id"] for row in present if row["usable"])
     active = await session.rows(
         """
-        SELECT id, (settings ->> 'spares')::int AS spares, spares_paused_until > now() AS paused FROM seats
+        SELECT id, (settings ->> 'spares')::int AS spares, spares_paused_until > now() AS paused,
+               id = ANY($2) AND active_at > now() - $3::interval AS tenured
+        FROM seats
         WHERE active_at > now() - $1::interval AND settings ->> 'spares' <> '0'
           AND NOT EXISTS (SELECT FROM task_runs WHERE cleaned_at IS NULL AND waiting_for IS NOT NULL)
-        ORDER BY id = ANY($2) AND active_at > now() - $3::interval DESC, active_at DESC LIMIT $4
+        ORDER BY tenured DESC, active_at DESC LIMIT $4
         """,
         *(policy.idle, list(usable), TENURE, policy.most),
     )
-    room, targets = policy.most, {row["seat_id"]: 0 for row in present}
-    for seat in active:
-        targets[seat["id"]] = min(room, seat["spares"], usable[seat["id"]] if seat["paused"] else room)
-        room -= targets[seat["id"]]
+    targets = Counter({row["seat_id"]: 0 for row in present})
+    keeping = [(seat, True) for seat in active if seat["tenured"]]
+    for seat, only_keep in [*keeping, *((seat, seat["paused"]) for seat in active)]:
+        wanted = min(seat["spares"], usable[seat["id"]]) if only_keep else seat["spares"]
+        targets[seat["id"]] += min(wanted - targets[seat["id"]], policy.most - targets.total())
     stale = {row["seat_id"] for row in present if not row["usable"]}
     return {seat_id: count for seat_id, count in targets.items() if count != usable[seat_id] or seat_id in stale}
 

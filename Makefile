@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: sandbox-image test-kubernetes install lint test
+.PHONY: bench chaos chaos-kubernetes sandbox-image test-kubernetes install lint test
 
 install: .venv/installed
 
@@ -27,3 +27,15 @@ ON_PODS := $(wildcard tests/lifecycle tests/kubernetes)
 test-kubernetes: install
 	PYTHON=$(BIN)/python deploy/local/with-cluster $(if $(MAY_SKIP),--may-skip) \
 		$(BIN)/python -m pytest -p tests.kubernetes.plugin $(ON_PODS)
+
+# CHAOS_GROUPS (1000), CHAOS_FAULTS (100) and CHAOS_SEED (1) size the run.
+chaos: install
+	$(BIN)/pytest --capture=no tests/chaos
+
+chaos-kubernetes: install
+	PYTHON=$(BIN)/python deploy/local/with-cluster $(if $(MAY_SKIP),--may-skip) \
+		$(BIN)/python -m pytest -p tests.kubernetes.plugin --capture=no tests/chaos -k nothing_is_lost
+
+bench: install
+	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
+	$(BIN)/python -m benchmarks $(MEASURES)

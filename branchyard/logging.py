@@ -4,6 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from branchyard.errors import Unavailable
+
 FIELDS = ("seat_id", "group_id", "task_run_id", "sandbox_id", "state", "reason", "count")
 
 
@@ -27,5 +29,8 @@ def configure_logging() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     for package in ("activities", "api", "branchyard", "worker"):
         logging.getLogger(package).setLevel(logging.INFO)
-    # During an outage the pool warns of every attempt; the database reports the outage once.
+    # During an outage the pool and each activity warn of every attempt; the database reports the outage once.
     logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
+    logging.getLogger("temporalio.activity").addFilter(
+        lambda record: not (record.exc_info and isinstance(record.exc_info[1], Unavailable))
+    )

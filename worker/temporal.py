@@ -9,6 +9,7 @@ from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.client import Client, TLSConfig
 from temporalio.common import SearchAttributeKey
+from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, RPCStatusCode
 
 from branchyard.settings import Settings
@@ -36,11 +37,19 @@ async def connect(settings: Settings) -> Client:
     """Waits for as long as Temporal is down."""
     tls = _tls(settings)
     api_key = settings.temporal_api_key.get_secret_value().strip() if settings.temporal_api_key else None
+    # The SDK's core would otherwise print coloured text to standard output.
+    forwarding = LogForwardingConfig(logging.getLogger("temporalio.core"))
+    logs = LoggingConfig(TelemetryFilter(core_level="ERROR", other_level="ERROR"), forwarding)
+    runtime = Runtime(telemetry=TelemetryConfig(logging=logs), worker_heartbeat_interval=None)
     attempts = 0
     while True:
         try:
             return await Client.connect(
-                settings.temporal_address, namespace=settings.temporal_namespace, tls=tls, api_key=api_key
+                settings.temporal_address,
+                namespace=settings.temporal_namespace,
+                tls=tls,
+                api_key=api_key,
+                runtime=runtime,
             )
         except RuntimeError as error:
             if attempts % 100 == 10:

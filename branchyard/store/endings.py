@@ -42,7 +42,7 @@ class Ending:
         }
 
 
-TIMED_OUT = Ending("timed_out", "deadline", "the deadline passed before the work ended")
+TIMED_OUT = Ending("timed_out", "timed_out", "the deadline passed before the work ended")
 
 
 async def end(tx: Session, seat: LockedSeat, task: TaskRun, ending: Ending) -> None:

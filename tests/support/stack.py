@@ -80,6 +80,7 @@ class Part:
 
     def __init__(self, module, environment, log):
         self.module, self.environment, self.log = module, environment, log
+        self.command = [sys.executable, "-I", "-m", module]
         self.process = None
 
     @property
@@ -92,8 +93,7 @@ class Part:
 
     def launch(self):
         with self.log.open("ab") as log:
-            command = [sys.executable, "-I", "-m", self.module]
-            self.process = subprocess.Popen(command, env=self.environment, stdin=subprocess.DEVNULL, stderr=log)
+            self.process = subprocess.Popen(self.command, env=self.environment, stdin=subprocess.DEVNULL, stderr=log)
 
     def wait_until_ready(self):
         def ready():

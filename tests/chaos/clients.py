@@ -1,0 +1,181 @@
+"""Callers that start, retry, cancel and select through any outage, and write down all that they are told."""
+
+import json
+import random
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from uuid import UUID
+
+import httpx
+
+from tests.support.seat import choice, group_request, task_ids
+
+PATIENCE_SECONDS = 240
+
+# Each run of a task tells the provider its tag and a random number. That is the evidence, outside
+# Branchyard, of how often it ran and what it was allowed to spend.
+WORK = """python3 -S - <<'END'
+import os, socket, time
+run = os.urandom(8).hex()
+host, _, rest = os.environ["OPENAI_BASE_URL"][7:].partition(":")
+port, _, path = rest.partition("/")
+body = '{"model": "m", "messages": [{"role": "user", "content": "%%s %%s"}]}' %% ("%(tag)s", run)
+request = f"POST /{path}/chat/completions HTTP/1.1\\r\\nHost: api\\r\\nContent-Length: {len(body)}\\r\\n"
+request += f"Authorization: Bearer {os.environ['OPENAI_API_KEY']}\\r\\n\\r\\n{body}"
+for attempt in range(20):
+    try:
+        with socket.create_connection((host.encode(), int(port)), 10) as gateway:
+            gateway.sendall(request.encode())
+            if gateway.recv(12)[9:] in (b"200", b"429"):
+                break
+    except OSError:
+        pass
+    time.sleep(0.5)
+print(run)
+END
+sleep %(seconds)s; echo %(tag)s > out; exit %(status)s"""
+
+
+@dataclass
+class Record:
+    """Only what was acknowledged."""
+
+    starts: dict = field(default_factory=dict)  # group id -> (request, task ids)
+    differing_replays: list = field(default_factory=list)
+    endings: set = field(default_factory=set)  # (task id, state, result_sha256)
+    selections: set = field(default_factory=set)  # (group id, revision, task id)
+    cancelled: list = field(default_factory=list)  # (task id, the state read right after)
+    stale_attempts: list = field(default_factory=list)  # (request id, status)
+    events: dict = field(default_factory=dict)  # seat id -> task ids, in the order heard
+
+
+class Client(threading.Thread):
+    """Several share a seat, as a person's commands do."""
+
+    def __init__(self, stack, seat, record, seed, enough):
+        super().__init__(daemon=True)
+        self.stack, self.seat, self.record, self.enough = stack, seat, record, enough
+        self.dice = random.Random(seed)
+        self.headers = {"Authorization": f"Bearer {seat.token}"}
+        self.failure = None
+
+    def run(self):
+        try:
+            self.open_turn()
+            while not self.enough.is_set():
+                self.one_group()
+                if self.dice.random() < 0.02:
+                    self.write_after_release()
+        except BaseException as error:
+            self.failure = error
+            self.enough.set()
+
+    def send(self, method, path, body=None):
+        """To either API, until one answers. Now and then the first answer is dropped unread."""
+        if method == "POST" and self.dice.random() < 0.1:
+            self.send_and_hang_up(path, body)
+        give_up_at = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < give_up_at:
+            with suppress(httpx.TransportError):
+                url = self.dice.choice(self.stack.apis).url + path
+                response = self.stack.http.request(method, url, json=body, headers=self.headers, timeout=10)
+                if response.status_code != 503:
+                    assert response.status_code < 500, response.text
+                    return response
+            time.sleep(0.2)
+        raise AssertionError(f"no API answered {path}")
+
+    def send_and_hang_up(self, path, body):
+        url, content = httpx.URL(self.dice.choice(self.stack.apis).url), json.dumps(body or {})
+        headers = {**self.headers, "Host": "api", "Content-Length": len(content)}
+        lines = [f"POST {path} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items()), "", content]
+        with suppress(OSError), socket.create_connection((url.host, url.port), 2) as connection:
+            connection.sendall("\r\n".join(lines).encode())
+            time.sleep(self.dice.uniform(0, 0.02))
+
+    def open_turn(self):
+        while True:
+            lease = self.send("POST", "/v1/lease/acquire", {"holder": "chaos"}).json()
+            self.headers["X-Steadmesh-Generation"] = str(lease["generation"])
+            if (turn := self.send("POST", "/v1/executions")).is_success:
+                self.headers["X-Steadmesh-Execution"] = turn.json()["id"]
+                return
+
+    def call(self, tool, arguments):
+        while (response := self.send("POST", f"/v1/tools/{tool}", {"arguments": arguments})).status_code == 409:
+            self.open_turn()
+        content = response.raise_for_status().json()["content"]
+        for each in content.get("alternatives", ()):
+            if each["finished_at"]:
+                self.record.endings.add((each["task_run_id"], each["state"], each["result_sha256"]))
+        return content
+
+    def new_request(self):
+        request_id = str(UUID(int=self.dice.getrandbits(128)))
+        prompts = [
+            WORK
+            % {
+                "tag": f"{request_id}/{position}",
+                "seconds": self.dice.choice([0, 0, 0, 0.3, 1]),
+                "status": int(self.dice.random() < 0.1),
+            }
+            for position in range(self.dice.randint(2, 4))
+        ]
+        options = {"timeout_seconds": 2 if self.dice.random() < 0.05 else 90, "artifact_paths": ["out"]}
+        checks = ["test -s out"] if self.dice.random() < 0.05 else []
+        return group_request(*prompts, request_id=request_id, checks=checks, **options)
+
+    def one_group(self):
+        request, give_up_at = self.new_request(), time.monotonic() + PATIENCE_SECONDS
+        while "error" in (group := self.call("branches.start", request)):
+            assert time.monotonic() < give_up_at, group
+            if group["details"]["reason"] == "execution_limit":
+                self.open_turn()
+            else:
+                assert group["details"]["reason"] == "slots_full", group
+                time.sleep(0.3)
+        self.record.starts[group["id"]] = (request, task_ids(group))
+        if self.dice.random() < 0.15:
+            task_id = self.dice.choice(task_ids(group))
+            time.sleep(self.dice.uniform(0, 0.3))
+            self.call("tasks.cancel", {"id": task_id})
+            self.record.cancelled.append((task_id, self.call("tasks.get", {"id": task_id})["state"]))
+        while not group["all_terminal"]:
+            assert time.monotonic() < give_up_at + PATIENCE_SECONDS, group
+            group = self.call("branches.wait", {"id": group["id"], "timeout_seconds": 5})
+        if self.dice.random() < 0.3 and task_ids(self.call("branches.start", request)) != task_ids(group):
+            self.record.differing_replays.append(group["id"])
+        for _ in range(self.dice.randint(0, 2)):
+            group = self.select(group)
+
+    def select(self, group):
+        answer = self.call("branches.select", choice(group, self.dice.randrange(len(group["alternatives"]))))
+        if "error" in answer:
+            return self.call("branches.compare", {"id": group["id"]})
+        self.record.selections.add((group["id"], answer["revision"], answer["selection"]["task_run_id"]))
+        return answer
+
+    def write_after_release(self):
+        self.open_turn()
+        self.send("POST", "/v1/lease/release")
+        request = self.new_request()
+        response = self.send("POST", "/v1/tools/branches.start", {"arguments": request})
+        self.record.stale_attempts.append((request["request_id"], response.status_code))
+        self.open_turn()
+
+
+class Listener(Client):
+    """Follows a seat's events by their cursor."""
+
+    def run(self):
+        heard, cursor = self.record.events.setdefault(self.seat.id, []), 0
+        while True:
+            last_look = self.enough.is_set()
+            page = self.send("GET", f"/v1/events?after={cursor}&wait=1").json()
+            heard += [event["task_run_id"] for event in page["events"]]
+            cursor = page["cursor"]
+            if last_look and not page["events"]:
+                return

@@ -1,0 +1,60 @@
+"""CHAOS_GROUPS, CHAOS_FAULTS and CHAOS_SEED set the size of the run and its dice."""
+
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.chaos.storm import Storm
+
+GROUPS = int(os.environ.get("CHAOS_GROUPS", 1000))
+FAULTS = int(os.environ.get("CHAOS_FAULTS", 100))
+SEED = int(os.environ.get("CHAOS_SEED", 1))
+
+
+@pytest.fixture
+def pods(request):
+    """The cluster, if this run's sandboxes are Pods."""
+    on_pods = request.config.pluginmanager.has_plugin("tests.kubernetes.plugin")
+    return request.getfixturevalue("cluster") if on_pods else None
+
+
+@pytest.mark.timeout(600 + 5 * GROUPS + 10 * FAULTS)
+def test_nothing_is_lost_doubled_or_leaked(own_services, new_stack, pods):
+    stack = new_stack(own_services, apis=2, workers=2, sweep_seconds=2)
+    storm = Storm(stack, pods, seed=SEED, seats=3 if pods else 6)
+    checker = storm.run(groups=GROUPS, faults=FAULTS)
+    endings = Counter((task["state"], task["reason"]) for task in checker.tasks.values())
+    print(f"\nseed {SEED}: {len(storm.record.starts)} groups, {len(storm.record.selections)} selections")
+    print(f"{storm.injected.total()} faults: {dict(storm.injected)}\nendings: {dict(endings)}")
+    assert checker.violations() == {}
+    assert "Exception in ASGI application" not in stack.logs()
+    # A run in which little work was done would keep every promise too.
+    assert endings["completed", None] > len(checker.tasks) / 3
+    assert storm.record.selections
+
+
+@pytest.mark.timeout(600)
+def test_the_checker_notices_each_guard_that_is_removed(own_services, new_stack, pods):
+    stack = new_stack(own_services, apis=2)
+    for part in stack.apis + stack.workers:
+        part.stop()
+        part.command = [
+            sys.executable,
+            "-I",
+            Path(__file__).with_name("without_guard.py"),
+            "fence,slots,budget,claim",
+            part.module,
+        ]
+    stack.start()
+    checker = Storm(stack, pods, seed=SEED, seats=2).run(
+        groups=50,
+        faults=20,
+        lanes=lambda faults: [[faults.kill_sandbox]],
+        done=lambda record: record.stale_attempts,
+    )
+    assert checker.violations().keys() >= {
+        *("no_stale_generation_wrote", "slots_never_exceeded", "budgets_never_exceeded", "no_task_ran_twice")
+    }

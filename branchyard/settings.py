@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 class DatabaseSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="BRANCHYARD_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="BRANCHYARD_", env_ignore_empty=True, str_strip_whitespace=True)
 
     database_url: SecretStr
     database_connections: int = 10

@@ -44,6 +44,6 @@ async def open_pod_identity(settings: Settings) -> AsyncIterator[PodIdentity]:
             try:
                 listener = await asyncio.start_server(lambda _, writer: writer.close(), host, port)
             except OSError as error:
-                raise Unavailable(f"cannot open port {port}; choose another BRANCHYARD_CLOSED_PORT: {error}") from error
+                raise Unavailable(f"cannot listen on the closed port, {host}:{port}: {error}") from error
             await stack.enter_async_context(listener)
         yield PodIdentity(AuthenticationV1Api(cluster))

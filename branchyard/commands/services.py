@@ -8,7 +8,6 @@ import typer
 from branchyard.commands.output import say
 from branchyard.embedded.home import Home
 from branchyard.embedded.own_parts import module_command
-from branchyard.embedded.ports import free_port
 from branchyard.errors import Invalid
 
 if TYPE_CHECKING:
@@ -38,7 +37,8 @@ def serve(
     if runtime == "kubernetes":
         if missing := [f"--{name.replace('_', '-')}" for name, value in cluster.items() if not value]:
             raise Invalid(f"--runtime kubernetes needs {' and '.join(missing)}")
-        settings = {"runtime": runtime, "closed_port": free_port(), "allow_open_network": allow_open_network, **cluster}
+        settings = {"runtime": runtime, "allow_open_network": allow_open_network, **cluster}
+        settings["closed_port"] = home.closed_port()
     elif any(cluster.values()) or allow_open_network:
         raise Invalid("--namespace, --image, --sandbox-listen and --allow-open-network need --runtime kubernetes")
 

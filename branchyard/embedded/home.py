@@ -3,11 +3,13 @@
 import os
 import secrets
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 from platformdirs import user_data_path
 
 from branchyard.embedded.files import locked, private_folder, write_private
+from branchyard.embedded.ports import free_port
 from branchyard.embedded.process import ProcessRecord
 from branchyard.errors import Unavailable
 
@@ -47,9 +49,16 @@ class Home:
         """What all of a person's commands hold leases as, so that none of them fences another."""
         return self._secret(self.path / "holder", "person-")
 
+    def closed_port(self) -> int:
+        """It lasts: a Pod that outlives a restart would take a port that we had left for one that a policy closes."""
+        return int(self._kept(self.services / "closed-port", lambda: str(free_port())))
+
     def _secret(self, path: Path, prefix: str) -> str:
+        return self._kept(path, lambda: prefix + secrets.token_hex(32))
+
+    def _kept(self, path: Path, make: Callable[[], str]) -> str:
         if not path.exists():
             with locked(self.create().services / "secrets.lock"):
                 if not path.exists():
-                    write_private(path, prefix + secrets.token_hex(32))
+                    write_private(path, make())
         return path.read_text(encoding="utf-8-sig").strip()

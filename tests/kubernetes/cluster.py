@@ -71,6 +71,25 @@ class Cluster:
     def open_port(self, address, port):
         self.on_node("nft", f"delete element ip branchyard closed {{ {address} . {port} }}")
 
+    @contextmanager
+    def node_out_of_touch(self):
+        """Its Pods go on running, but nobody starts, ends or reports them."""
+        kubelet = (self.folder / "pids/kubelet").read_text().strip()
+        self.on_node("sh", "-c", f"kill -STOP {kubelet}")
+        try:
+            yield
+        finally:
+            self.on_node("sh", "-c", f"kill -CONT {kubelet}")
+
+    def command_lines(self):
+        """Of every process on the node."""
+        return self.on_node("sh", "-c", r"cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\0' ' '")
+
+    def pod_of(self, stack, task_id):
+        """The name of a task's Pod, once it exists."""
+        query = "SELECT id FROM sandboxes WHERE task_run_id = %s AND runtime_id IS NOT NULL"
+        return f"sandbox-{eventually(lambda: stack.sql(query, task_id))[0]['id']}"
+
     def stack_settings(self):
         """The settings of a stack whose sandboxes are Pods in a new namespace, behind a closed port."""
         with socket.create_server((self.host_ip, 0)) as one, socket.create_server((self.host_ip, 0)) as other:

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench chaos chaos-kubernetes sandbox-image test-kubernetes install lint test
+.PHONY: bench chaos chaos-kubernetes sandbox-image test-kubernetes install lint test test-install
 
 install: .venv/installed
 
@@ -39,3 +39,7 @@ chaos-kubernetes: install
 bench: install
 	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
 	$(BIN)/python -m benchmarks $(MEASURES)
+
+# Installs a wheel and a git URL into new environments, and the services into an empty cache.
+test-install: install
+	$(BIN)/pytest tests/install

@@ -2,10 +2,12 @@
 
 import json
 import os
+import pwd
 import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -60,7 +62,7 @@ class Postgres(Part):
         command: list[str | Path] = [self._programs / "postgres", "-D", self._data]
         command += ["-k", '"{}"'.format(str(self._sockets).replace('"', '""'))]
         command += [f"--{name}={value}" for name, value in SETTINGS.items()]
-        if not (wrapper := self._not_as_root()):
+        if not (wrapper := self._as_acceptable_user()):
             return self.spawn(command, env=ENVIRONMENT)
         reader, writer = os.pipe()
         with open(reader) as report:
@@ -83,7 +85,7 @@ class Postgres(Part):
         shutil.rmtree(draft, ignore_errors=True)
         options = [f"--username={USER}", "--auth=trust", "--encoding=UTF8", "--locale=C"]
         created = subprocess.run(
-            [*self._not_as_root(), self._programs / "initdb", *options, draft],
+            [*self._as_acceptable_user(), self._programs / "initdb", *options, draft],
             cwd=self.folder,
             env=ENVIRONMENT,
             capture_output=True,
@@ -94,9 +96,10 @@ class Postgres(Part):
             raise PartFailed(f"Postgres could not create its data in {self.folder}: {created.stderr.strip()}")
         draft.rename(self._data)
 
-    def _not_as_root(self) -> list[str | Path]:
-        """Postgres refuses to run as root, so root shows it another uid."""
-        if os.geteuid():
-            return []
+    def _as_acceptable_user(self) -> list[str | Path]:
+        """Postgres refuses root, and a uid without a name. Those show it another uid."""
+        with suppress(KeyError):
+            if pwd.getpwuid(os.geteuid()).pw_uid:
+                return []
         user = ["--unshare-user", "--uid", "65534", "--gid", "65534"]
         return [self._programs / "bwrap", *user, "--dev-bind", "/", "/"]

@@ -45,7 +45,8 @@ class Temporal(Part):
             *(f"--search-attribute={name}=Keyword" for name in SEARCH_ATTRIBUTES),
         ]
         command: list[str | Path] = [self._programs / "temporal", "server", "start-dev", *options]
-        return self.spawn(command, env={"HOME": str(self.folder)})
+        # It does not start without a user name, which a container's uid may lack.
+        return self.spawn(command, env={"HOME": str(self.folder), "USER": "branchyard"})
 
     def is_ready(self) -> bool:
         # It prints its addresses last, after it has registered the search attributes.

@@ -1,0 +1,58 @@
+"""Branchyard as a user gets it: installed outside the checkout, with nothing in the cache."""
+
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.person import REPOSITORY, new_person
+from tests.support.provider import Provider, Reply
+from tests.support.seat import states
+from tests.support.stack import private_folder
+
+pytestmark = pytest.mark.timeout(900)
+
+
+def git_url(folder):
+    """Of a repository that holds the working tree as it stands."""
+    listed = subprocess.check_output(["git", "ls-files", "-z", "-co", "--exclude-standard"], cwd=REPOSITORY, text=True)
+    for name in filter(lambda name: (REPOSITORY / name).is_file(), listed.split("\0")):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(REPOSITORY / name, folder / name)
+    for words in (["init"], ["add", "."], ["commit", "--message=All"]):
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        subprocess.run(["git", *author, *words], cwd=folder, check=True)
+    return f"git+{folder.as_uri()}"
+
+
+@pytest.fixture(scope="module", params=["wheel", "git URL"])
+def installed(request):
+    with private_folder() as folder:
+        subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+        pip = [folder / "venv/bin/pip", "--quiet"]
+        if request.param == "wheel":
+            subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, REPOSITORY], check=True)
+            [source] = folder.glob("*.whl")
+        else:
+            source = git_url(folder / "source")
+        subprocess.run([*pip, "install", source], check=True)
+        yield folder
+
+
+def test_the_first_commands_install_the_services_and_run(installed):
+    with new_person(programs=installed / "venv/bin", XDG_CACHE_HOME=str(installed / "cache")) as person:
+        for package in ("api", "worker", "activities", "workflows", "migrations", "branchyard"):
+            (person.folder / package).mkdir()
+            (person.folder / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
+        with ThreadPoolExecutor() as threads:
+            runs = [threads.submit(person.run, "run", "echo it works", "--seat=shell", "-n2") for _ in range(2)]
+        assert all("it works" in run.result().stdout for run in runs)
+        assert sum("Installing Postgres" in run.result().stderr for run in runs) == 1
+
+        with Provider(lambda call: Reply("All done.")) as provider:
+            group = person.json("run", "Finish", "-n2", "--model=openai:scripted", f"--base-url={provider.url}/v1")
+        assert states(group) == ["completed"] * 2
+        assert "branches.start" in person.run("seat", "run", "--", "steadmesh-tools", "list").stdout
+        person.run("doctor")

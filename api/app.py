@@ -8,7 +8,7 @@ from api.floods import FloodGuard
 from api.gateway import routes as gateway
 from api.openapi import describe_api
 from api.refusals import answer_failures
-from api.routes import admin, health, leases, records, sandbox, tools
+from api.routes import admin, health, leases, records, sandbox, sandbox_snapshots, snapshots, tools
 
 
 def _app(context: Context, routers: list[APIRouter], *, described: bool) -> FastAPI:
@@ -28,16 +28,13 @@ def _app(context: Context, routers: list[APIRouter], *, described: bool) -> Fast
 
 
 def caller_app(context: Context) -> FastAPI:
-    app = _app(
-        context,
-        [tools.router, gateway.for_callers, records.router, leases.router, admin.router, health.router, metrics.router],
-        described=True,
-    )
+    for_seats = [tools.router, gateway.for_callers, records.router, snapshots.router, leases.router]
+    app = _app(context, [*for_seats, admin.router, health.router, metrics.router], described=True)
     describe_api(app)
     return app
 
 
 def sandbox_app(context: Context) -> FastAPI:
-    app = _app(context, [sandbox.router, gateway.for_sandboxes], described=False)
+    app = _app(context, [sandbox.router, sandbox_snapshots.router, gateway.for_sandboxes], described=False)
     app.add_middleware(FloodGuard, per_second=context.settings.requests_per_second)
     return app

@@ -1,7 +1,7 @@
 """Reads JSON requests within the stated limits, and writes JSON answers."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import pydantic_core
@@ -16,17 +16,23 @@ NESTING = 64
 ANONYMOUS_BYTES = 64 * 1024
 
 
-async def read_body(
-    request: Request, authenticate: Callable[[], Awaitable[object]] | None = None, most_bytes: int = BODY_BYTES
-) -> bytes:
+async def stream_body(request: Request, most_bytes: int) -> AsyncIterator[bytes]:
     too_large = f"the body is over the limit of {most_bytes} bytes; send less"
     if int(request.headers.get("content-length", 0)) > most_bytes:
         raise TooLarge(too_large)
-    body = bytearray()
+    size = 0
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > most_bytes:
+        if (size := size + len(chunk)) > most_bytes:
             raise TooLarge(too_large)
+        yield chunk
+
+
+async def read_body(
+    request: Request, authenticate: Callable[[], Awaitable[object]] | None = None, most_bytes: int = BODY_BYTES
+) -> bytes:
+    body = bytearray()
+    async for chunk in stream_body(request, most_bytes):
+        body += chunk
         if authenticate and len(body) > ANONYMOUS_BYTES:
             await authenticate()
             authenticate = None

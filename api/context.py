@@ -7,7 +7,7 @@ from starlette.requests import HTTPConnection
 
 from api.gateway.ledger import Ledger
 from api.gateway.upstream import Connections
-from api.limits import OpenBodies, OpenWaits, RequestRate, Turns
+from api.limits import OpenBodies, OpenWaits, RequestRate, Share, Turns
 from branchyard.settings import Settings
 from branchyard.store.database import Database
 
@@ -28,6 +28,9 @@ class Context:
     database_turns: Turns = field(init=False)
     large_body_turns: Turns = field(default_factory=lambda: Turns(4))
     open_bodies: OpenBodies = field(default_factory=OpenBodies)
+    open_uploads: Share = field(
+        default_factory=lambda: Share(4, "4 uploads are open already; let one end first", "too_many_uploads")
+    )
     ledger: Ledger = field(init=False)
     providers: Connections = field(default_factory=Connections)
 

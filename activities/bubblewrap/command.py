@@ -35,8 +35,8 @@ class JailCommand:
 
     def _mounts(self, view: View, disk_mib: int) -> list[object]:
         words: list[object] = ["--proc", "/proc", "--dev", "/dev"]
-        for place, size in ((WORKSPACE, disk_mib), (SCRATCH, disk_mib), ("/dev/shm", SHARED_MEMORY_MIB)):
-            words += ["--size", size * 2**20, "--tmpfs", place]
+        for writable, size in ((WORKSPACE, disk_mib), (SCRATCH, disk_mib), ("/dev/shm", SHARED_MEMORY_MIB)):
+            words += ["--size", size * 2**20, "--tmpfs", writable]
         for place, source in sorted(view.read_only.items()):
             words += ["--ro-bind", self._reachable(source), place]
         for place, source in sorted(view.throwaway.items()):
@@ -51,7 +51,7 @@ class JailCommand:
 
     def _reachable(self, source: Path) -> Path:
         """Root's jail runs as a user who cannot enter root's folders, so their parts are staged for it."""
-        if not self._as_root or any(source.is_relative_to(folder) for folder in [*SYSTEM_FOLDERS, "/etc"]):
+        if not self._as_root or any(source.is_relative_to(folder) for folder in [*SYSTEM_FOLDERS, Path("/etc")]):
             return source
         return self._staged.setdefault(source, Path(f"/tmp/{len(self._staged)}"))
 
@@ -76,9 +76,7 @@ def _isolation() -> list[object]:
 
 
 def _host_user(jail_id: UUID) -> int:
-    mapped = [
-        [int(word) for word in line.split()] for line in Path("/proc/self/uid_map").read_text().splitlines()
-    ]
+    mapped = [[int(word) for word in line.split()] for line in Path("/proc/self/uid_map").read_text().splitlines()]
     for users in UNASSIGNED_USERS:
         user = users[jail_id.int % len(users)]
         if any(first <= user < first + count for first, _, count in mapped):

@@ -14,7 +14,7 @@ from api.waiting import waiting
 from branchyard.contract.fields import AnyInput, parse
 from branchyard.errors import Invalid, Unauthenticated
 from branchyard.sandbox.protocol import CLAIM_WAIT_SECONDS, ID_HEADER, NONCE_HEADER
-from branchyard.store import claims, endings, logs, sandboxes, tasks
+from branchyard.store import blobs, claims, endings, logs, sandboxes, tasks
 from branchyard.store.claims import Binding, Runner
 from branchyard.store.session import Session
 
@@ -97,6 +97,8 @@ async def finish(request: Request) -> Response:
         if binding := await _still_open(tx, runner, "work"):
             task = binding.task
             report.check_artifacts(await tasks.artifact_paths(tx, task))
+            if report.changes:
+                await blobs.use(tx, task.seat_id, "patch", report.changes.patch_sha256)
             if report.log:
                 await logs.append(tx, task.id, task.log_bytes, report.log.offset, report.log.text)
             await endings.end(tx, binding.seat, task, report.ending())

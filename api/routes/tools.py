@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from api.bodies import answer
 from api.caller import Caller
 from api.openapi import operation, reference
-from api.tools import branches, tasks
+from api.tools import branches, diffs, tasks
 from api.tools.bound import bounded
 from branchyard.contract import tools
 from branchyard.contract.fields import Input
@@ -22,6 +22,7 @@ HANDLERS: dict[str, Handler] = {
     tools.BRANCHES_START.name: branches.start,
     tools.BRANCHES_WAIT.name: branches.wait,
     tools.BRANCHES_COMPARE.name: branches.compare,
+    tools.BRANCHES_DIFF.name: diffs.diff,
     tools.BRANCHES_SELECT.name: branches.select,
     tools.BRANCHES_LIST.name: branches.list_groups,
     tools.TASKS_START.name: tasks.start,

@@ -44,6 +44,9 @@ class Start(Input):
     snapshot: Sha256 | None = Field(
         None, description="A stored repository to work in. The result then holds the changes made to it."
     )
+    follows: Id | None = Field(
+        None, description="For a later round: the task run whose result the snapshot includes. Apply brings both."
+    )
     checks: list[Annotated[str, text(KIB)]] = Field(
         [], max_length=CHECK_COUNT, description="Shell commands that judge each result in a fresh sandbox."
     )
@@ -111,4 +114,12 @@ class GetTask(ById):
     part: Literal["output", "error", "artifacts", "checks", "log"] = Field(
         "output", description="What offset pages through, when no artifact_path is given."
     )
+    offset: Offset = 0
+
+
+class GetDiff(ById):
+    task_run_id: Id
+    other_task_run_id: Id | None = Field(None, description="Show the way from the first result to this one.")
+    path: Annotated[str, text(4 * KIB, blank=True)] | None = Field(None, description="Only this file.")
+    part: Literal["patch", "files"] = Field("patch", description="What offset pages through.")
     offset: Offset = 0

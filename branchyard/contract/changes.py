@@ -1,19 +1,63 @@
-"""What a worker changed in a snapshot."""
+"""Snapshots, and what a worker changed in one."""
+
+from typing import Literal
 
 from pydantic import Field
 
 from branchyard.contract.fields import Input, Sha256
 
+SNAPSHOT_FILES = 100_000
+SNAPSHOT_PATH_BYTES = 1024
+CHANGED_FILES = 50_000
 
-class ChangeSummary(Input):
+
+class SnapshotView(Input):
+    snapshot: Sha256 = Field(description="Pass this as `snapshot` to a start.")
+    file_count: int
+    bytes: int
+
+
+class ChangeCounts(Input):
+    files_changed: int = Field(ge=0, le=CHANGED_FILES)
+    lines_added: int = Field(ge=0, lt=2**31)
+    lines_removed: int = Field(ge=0, lt=2**31)
+
+
+class ChangeSummary(ChangeCounts):
     """The part that a comparison shows."""
 
     patch_sha256: Sha256
-    files_changed: int = Field(ge=0)
-    lines_added: int = Field(ge=0)
-    lines_removed: int = Field(ge=0)
-    protected_touched: int = Field(ge=0)
+    protected_touched: int = Field(ge=0, le=CHANGED_FILES)
 
 
 class Changes(ChangeSummary):
-    """The part that a result holds, and that its digest covers."""
+    """The part that a result holds. Its digest covers every changed byte through `patch_sha256`."""
+
+    patch_bytes: int = Field(ge=0, lt=2**31)
+
+
+class ChangedFile(Input):
+    path: str
+    status: Literal["added", "edited", "deleted", "renamed"] = "edited"
+    old_path: str | None = None
+    # git's modes, where they change: 100644 a file, 100755 an executable, 120000 a link.
+    old_mode: str | None = None
+    new_mode: str | None = None
+    binary: bool = False
+    protected: bool = False
+    lines_added: int = 0
+    lines_removed: int = 0
+    # Where its part lies in the patch.
+    start_byte: int
+    end_byte: int
+
+
+class ChangedFiles(ChangeCounts):
+    files: list[ChangedFile]
+    next_offset: int | None = None
+
+
+class DiffPage(ChangedFiles):
+    files_truncated: bool
+    content: str
+    truncated: bool

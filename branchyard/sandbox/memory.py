@@ -4,15 +4,35 @@ from __future__ import annotations
 
 import os
 
+from .failure import Failure
+from .protocol import WORKSPACE
+
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 
 
-def exceeds(limit: int) -> bool:
-    resident = {pid: _resident(pid) for pid in os.listdir("/proc") if pid.isdigit() and pid != "1"}
-    if sum(resident.values()) <= limit:
-        return False
-    # Resident sizes count shared pages once for each process. The exact figure is slower to read.
-    return sum(_proportional(pid, size) for pid, size in resident.items()) > limit
+class MemoryLimit:
+    def __init__(self, mib: int, borrowed: list[str]) -> None:
+        self._mib = mib
+        # Throwaway writes to the seat's folders all go to one unsized tmpfs, so they count as memory.
+        places = [f"{WORKSPACE}/{path}" for path in borrowed]
+        self._throwaway = [path for path in places if os.path.ismount(path) and os.access(path, os.W_OK)][:1]
+
+    def enforce(self) -> None:
+        room = self._mib * 2**20 - sum(map(_used, self._throwaway))
+        resident = {pid: _resident(pid) for pid in os.listdir("/proc") if pid.isdigit() and pid != "1"}
+        # Resident sizes count shared pages once for each process. The exact figure is slower to read.
+        if sum(resident.values()) > room and sum(_proportional(*each) for each in resident.items()) > room:
+            raise Failure(
+                "out_of_memory", f"It used over {self._mib} MiB of memory; raise the seat's resources.memory_mib."
+            )
+
+
+def _used(mount: str) -> int:
+    try:
+        space = os.statvfs(mount)
+    except OSError:
+        return 0
+    return (space.f_blocks - space.f_bfree) * space.f_frsize
 
 
 def _resident(pid: str) -> int:

@@ -11,8 +11,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from . import init, memory
+from . import init
 from .failure import Failure
+from .memory import MemoryLimit
 
 Sink = Callable[[bytes], None]
 MEMORY_INTERVAL_SECONDS = 0.1
@@ -63,30 +64,26 @@ class Process:
         else:
             threading.Thread(target=write, daemon=True).start()
 
-    def supervise(self, stdout: Sink, stderr: Sink, deadline: float, memory_mib: int | None) -> int:
+    def supervise(self, stdout: Sink, stderr: Sink, deadline: float, memory: MemoryLimit | None) -> int:
         """The exit code. Returns or fails only once no descendant is left and all output is read."""
         streams = {self._stdout: _Stream(stdout), self._stderr: _Stream(stderr)}
         try:
-            return self._wait(streams, deadline, memory_mib)
+            return self._wait(streams, deadline, memory)
         finally:
             init.end_descendants()
             for descriptor, stream in streams.items():
                 while stream.read(descriptor):
                     pass
 
-    def _wait(self, streams: dict[int, _Stream], deadline: float, memory_mib: int | None) -> int:
+    def _wait(self, streams: dict[int, _Stream], deadline: float, memory: MemoryLimit | None) -> int:
         child_exit = init.wake_on_child_exit()
-        next_scan = time.monotonic() + MEMORY_INTERVAL_SECONDS if memory_mib else deadline
+        next_scan = time.monotonic() + MEMORY_INTERVAL_SECONDS if memory else deadline
         while (exit_code := init.reap().get(self._pid)) is None:
             now = time.monotonic()
             if now >= deadline:
                 raise Failure("timed_out", "It was stopped at its time limit.")
-            if memory_mib and now >= next_scan:
-                if memory.exceeds(memory_mib * 2**20):
-                    raise Failure(
-                        "out_of_memory",
-                        f"It used over {memory_mib} MiB of memory; raise the seat's resources.memory_mib.",
-                    )
+            if memory and now >= next_scan:
+                memory.enforce()
                 next_scan = now + MEMORY_INTERVAL_SECONDS
             for ready in select.select([child_exit, *streams], [], [], min(deadline, next_scan) - now)[0]:
                 if ready == child_exit:

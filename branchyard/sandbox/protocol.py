@@ -7,6 +7,9 @@ identity and binds that nonce for good, so nothing else in the sandbox can ever 
     POST /sandbox/log                a LogChunk; 204
     POST /sandbox/finish             a Report, for work; 204
     POST /sandbox/verdict            a CheckReport, for a check; 204
+    GET  /sandbox/snapshot           the task's snapshot, packed
+    POST /sandbox/patch              the work's changes as a git patch; 200 the `changes` of its Report
+    GET  /sandbox/patch              that patch, for a check
 
 401 means that the sandbox is retired: exit. 5xx or no answer means: send the same call again.
 """
@@ -49,7 +52,8 @@ ERROR_BYTES = 4 * 1024
 ARTIFACT_BYTES = 256 * 1024
 LOG_BYTES = 16 * 1024 * 1024
 LOG_CHUNK_BYTES = 128 * 1024
-CHECK_OUTPUT_BYTES = 16 * 1024
+SNAPSHOT_BYTES = 512 * 1024 * 1024
+PATCH_BYTES = 64 * 1024 * 1024
 
 
 class TextFile(TypedDict):

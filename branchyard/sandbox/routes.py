@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import time
@@ -42,9 +43,7 @@ class Routes:
         while True:
             try:
                 self._connection = self._connection or Connection(self.url, CLAIM_WAIT_SECONDS + 15)
-                status, blocks = self._connection.request(
-                    method, f"/sandbox/{name}", self._headers(name), body
-                )
+                status, blocks = self._connection.request(method, f"/sandbox/{name}", self._headers(name), body)
                 if status < 300:
                     return read(blocks)
                 if status == 401:
@@ -52,10 +51,12 @@ class Routes:
                 message = b"".join(blocks).decode(errors="replace")
                 if status < 500 and status != 429:
                     raise Refused(f"the API refused {name} with {status}: {message}")
-            except OSError:
+            except OSError as error:
                 if self._connection:
                     self._connection.close()
                 self._connection = None
+                if error.errno == errno.ENOSPC:  # From `read`: no outage, and no use in waiting.
+                    raise
             time.sleep(pause)
             pause = min(max(pause * 2, 0.02), LONGEST_PAUSE_SECONDS)
 

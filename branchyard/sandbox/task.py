@@ -11,9 +11,9 @@ from . import artifacts, init, workspace
 from .excerpt import Excerpt
 from .failure import Failure
 from .log import Log
+from .memory import MemoryLimit
 from .process import Process
 from .protocol import (
-    CHECK_OUTPUT_BYTES,
     ERROR_BYTES,
     OUTPUT_BYTES,
     RUNNER_PYTHON,
@@ -34,7 +34,8 @@ class Task:
     ) -> None:
         self._routes = routes
         self._environment = environment
-        self._memory_mib = memory_mib
+        self._borrowed = workspace.borrowed_paths()
+        self._memory = MemoryLimit(memory_mib, self._borrowed) if memory_mib else None
         self._log = Log(routes.for_another_thread())
         self._output = Excerpt(OUTPUT_BYTES)
         self._errors = Excerpt(ERROR_BYTES)
@@ -53,12 +54,20 @@ class Task:
             "changes": None,
             "log": None,
         }
+        repository = None
         try:
-            workspace.lay_out(assignment)
+            started = time.monotonic()
+            if repository := workspace.lay_out(assignment, self._routes, self._borrowed):
+                # Stop early enough to bring back the changes, which takes about as long as laying out did.
+                deadline -= min(2 + 3 * (time.monotonic() - started), assignment["seconds_left"] / 3)
             harness = self._start_harness(assignment)
-            if exit_code := harness.supervise(self._on_output, self._on_error, deadline, self._memory_mib):
+            if exit_code := harness.supervise(self._on_output, self._on_error, deadline, self._memory):
                 raise Failure("exit_status", self._explain(exit_code))
             report["artifacts"] = artifacts.collect(assignment["artifact_paths"])
+        except Failure as failure:
+            _fail(report, failure)
+        try:
+            report["changes"] = repository.send_changes(self._note) if repository else None
         except Failure as failure:
             _fail(report, failure)
         report["output"] = self._output.text()
@@ -66,21 +75,21 @@ class Task:
         try:
             self._routes.post("finish", report)
         except Refused as refusal:
-            report["artifacts"], report["changes"], report["log"] = [], None, None
+            report["changes"], report["log"] = None, None
             _fail(report, Failure("bad_report", str(refusal)))
             self._routes.post("finish", report)
 
     def check(self, assignment: Assignment, deadline: float) -> None:
         init.end_descendants()  # A check has no use for a preloaded harness.
-        output = Excerpt(CHECK_OUTPUT_BYTES)
+        output = Excerpt(OUTPUT_BYTES)
         started = time.monotonic()
         exit_code, reason = None, None
         try:
-            workspace.lay_out(assignment)
+            workspace.lay_out(assignment, self._routes, self._borrowed)
             started = time.monotonic()
             process = _start(assignment["command"], {**self._environment, **assignment["environment"]})
             process.close_input()
-            exit_code = process.supervise(output.add, output.add, deadline, self._memory_mib)
+            exit_code = process.supervise(output.add, output.add, deadline, self._memory)
             if exit_code < 0:
                 exit_code = 128 - exit_code
         except Failure as failure:
@@ -112,6 +121,9 @@ class Task:
         self._errors.add(text)
         self._log.add(text)
 
+    def _note(self, message: str) -> None:
+        self._log.add(f"[{message}]\n".encode())
+
     def _explain(self, exit_code: int) -> str:
         if exit_code > 0:
             errors = self._errors.end(ERROR_BYTES)
@@ -127,7 +139,8 @@ def _start(command: list[str], environment: dict[str, str]) -> Process:
 
 def _fail(report: Report, failure: Failure) -> None:
     error = Excerpt(ERROR_BYTES)
-    error.add(failure.message.encode())
-    report["state"] = "timed_out" if failure.reason == "timed_out" else "failed"
-    report["reason"] = failure.reason
-    report["error"] = error.text()
+    error.add("\n".join(filter(None, [report["error"], failure.message])).encode())
+    report["error"], report["artifacts"] = error.text(), []
+    if report["state"] == "completed":
+        timed_out = failure.reason == "timed_out"
+        report["state"], report["reason"] = ("timed_out", "deadline") if timed_out else ("failed", failure.reason)

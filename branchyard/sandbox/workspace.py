@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from .failure import Failure
 from .globs import is_protected
 from .protocol import HANDOFF_FILE, HOME, PROMPT_FILE, WORKSPACE, Assignment
+from .routes import Routes
+
+if TYPE_CHECKING:
+    from .repository import Repository
 
 
 def prepare() -> None:
@@ -16,14 +21,31 @@ def prepare() -> None:
     os.chdir(WORKSPACE)
 
 
-def lay_out(assignment: Assignment) -> None:
+def borrowed_paths(folder: str = WORKSPACE) -> list[str]:
+    """What the runtime has put into the workspace from the seat's folders. Ask before laying out."""
+    paths = []
+    for entry in os.scandir(folder):
+        if entry.is_dir(follow_symlinks=False) and not os.path.ismount(entry.path):
+            paths += borrowed_paths(entry.path)
+        else:
+            paths.append(os.path.relpath(entry.path, WORKSPACE))
+    return paths
+
+
+def lay_out(assignment: Assignment, routes: Routes, borrowed: list[str]) -> Repository | None:
     _write(HANDOFF_FILE, assignment["handoff"])
     _write(PROMPT_FILE, assignment["prompt"])
-    results = [
-        f for f in assignment["result_artifacts"] if not is_protected(f["path"], assignment["protect"])
-    ]
+    if assignment["snapshot"]:
+        # Its imports would add a third to the start of every sandbox, and most never need them.
+        from .repository import Repository
+
+        repository = Repository(routes, assignment, borrowed)
+        repository.check_out()
+        return repository
+    results = [file for file in assignment["result_artifacts"] if not is_protected(file["path"], assignment["protect"])]
     for file in assignment["input_files"] + results:
         _write(f"{WORKSPACE}/{file['path']}", file["content"])
+    return None
 
 
 def _write(path: str, content: str) -> None:

@@ -13,7 +13,7 @@ from branchyard.contract.seats import SeatSettings
 from branchyard.errors import Conflict, Fenced, Invalid
 from branchyard.harnesses import harness_for
 from branchyard.provider_keys import provider_key
-from branchyard.store import endings, sandboxes
+from branchyard.store import blobs, endings, sandboxes
 from branchyard.store.locks import LockedSeat
 from branchyard.store.news import SANDBOX_NEEDED
 from branchyard.store.session import Session
@@ -23,7 +23,7 @@ TASKS_PER_EXECUTION = 16
 HANDOFF_PREVIEW_BYTES = 256
 TIMEOUT_FIELDS = ("timeout_seconds", "check_timeout_seconds")
 # Stored only when used, so that a plain request is stored and hashed as just the fields that it has.
-OPT_IN_FIELDS = ("snapshot", "checks", "protect", "check_timeout_seconds", "checks_only")
+OPT_IN_FIELDS = ("snapshot", "follows", "checks", "protect", "check_timeout_seconds", "checks_only")
 
 
 async def admit(tx: Session, seat: LockedSeat, execution_id: UUID | None, request: StartGroup | StartTask) -> UUID:
@@ -57,6 +57,8 @@ async def admit(tx: Session, seat: LockedSeat, execution_id: UUID | None, reques
     checks_only = isinstance(request, StartTask) and request.checks_only
     if not checks_only:
         _check_model(seat.settings)
+    if request.snapshot:
+        await blobs.use(tx, seat.id, "snapshot", request.snapshot)
     names = [each.name for each in request.alternatives] if isinstance(request, StartGroup) else [None]
     _check_room(seat.settings, len(names), busy=found["busy"], created=found["created"])
 

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 from uuid import UUID
 
+from branchyard.store import blobs
 from branchyard.store.database import Database
 from branchyard.store.locks import lock_seat
 from branchyard.store.session import Session
@@ -21,6 +22,8 @@ async def prune(database: Database, age: timedelta) -> int:
             pruned += count
         async with database.transaction() as tx:
             await _prune_leftovers(tx, seat_id, before)
+        async with database.session() as session:
+            await blobs.prune(session, seat_id, before)
     return pruned
 
 

@@ -1,0 +1,1 @@
+"""Work on a real repository: snapshots, diffs, and applying a result."""

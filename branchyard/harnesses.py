@@ -39,7 +39,7 @@ PRESETS = {
         environment={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"},
     ),
     "codex": _preset(
-        "plain",
+        "codex-text",
         [
             *("codex", "exec", "--model=${BRANCHYARD_MODEL}", "--color=never"),
             *("--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check", "--ephemeral"),
@@ -69,6 +69,8 @@ PRESETS = {
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
             "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
             "PYTHONUNBUFFERED": "1",
+            # Or its log is wrapped at 80 columns.
+            "COLUMNS": "200",
         },
     ),
 }

@@ -26,6 +26,11 @@ def is_keyless(model: Model) -> bool:
     return bool(model.base_url) and not (model.api_key_env or model.api_key_file)
 
 
+def is_local_server(model: Model) -> bool:
+    """One that needs no key, or Ollama on its usual port, which takes any."""
+    return is_keyless(model) or urlsplit(provider_url(model)).netloc.endswith(":11434")
+
+
 def provider_key(model: Model) -> str | None:
     if is_keyless(model):
         return None

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from api.gateway.requests import Body, kind_of
 from branchyard.contract.seats import Model
 from branchyard.errors import Invalid
-from branchyard.provider_keys import is_keyless, is_openai_itself
+from branchyard.provider_keys import is_local_server, is_openai_itself
 
 LEAST_THINKING_TOKENS = 1024
 MOST_TOKENS = 2**31 - 1
@@ -58,7 +58,7 @@ class Chat(Api):
     def write_ceiling(self, body: Body, tokens: int, model: Model) -> None:
         """OpenAI's newer models refuse max_tokens, and local servers such as Ollama read nothing else."""
         names = [name for name in self.ceiling_fields if body.pop(name, None) is not None]
-        if is_keyless(model) or not names:
+        if is_local_server(model) or not names:
             names.append("max_completion_tokens" if is_openai_itself(model) else "max_tokens")
         body.update(dict.fromkeys(names, tokens))
 

@@ -32,7 +32,12 @@ async def main(protocol: str, name: str, context_tokens: str = "0") -> None:
     try:
         print(await work(model, _task()))
     except GaveUp as error:
-        sys.exit(str(error))
+        _fail(str(error))
+
+
+def _fail(reason: str) -> None:
+    Path(os.environ["BRANCHYARD_ERROR"]).write_text(reason, errors="replace")
+    sys.exit(reason)
 
 
 def _task() -> str:

@@ -23,26 +23,39 @@ def log(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def plain(command: list[str], task: IO[bytes]) -> int:
-    """For a program that already writes as a harness should."""
-    return subprocess.call(command, stdin=task)
+def codex_text(command: list[str], task: IO[bytes]) -> str | None:
+    """Codex already writes as a harness should, so only its last error is picked out."""
+    error = ""
+    with subprocess.Popen(command, stdin=task, stderr=subprocess.PIPE, errors="replace") as process:
+        assert process.stderr
+        for line in process.stderr:
+            log(line.rstrip("\n"))
+            if line.startswith("ERROR: "):
+                error = line.removeprefix("ERROR: ")
+    return error if process.returncode else None
 
 
-def claude_events(command: list[str], task: IO[bytes]) -> int:
-    with subprocess.Popen(command, stdin=task, stdout=subprocess.PIPE) as process:
+def claude_events(command: list[str], task: IO[bytes]) -> str | None:
+    ending: dict[str, Any] = {}
+    with subprocess.Popen(command, stdin=task, stdout=subprocess.PIPE, errors="replace") as process:
         assert process.stdout
         for line in process.stdout:
-            event = json.loads(line)
+            try:
+                event = json.loads(line)
+            except ValueError:
+                log(line.rstrip("\n"))
+                continue
             if event["type"] in ("assistant", "user"):
                 for text in filter(None, _texts(event["message"]["content"])):
                     log(text)
             elif event.get("subtype") == "api_retry":
                 log(f"[asking again: {event.get('error')}]")
             elif event["type"] == "result":
-                print(event.get("result") or "")
-                for error in event.get("errors", []):
-                    log(error)
-    return process.returncode
+                ending = event
+    if process.returncode:
+        return ending.get("result") or "\n".join(ending.get("errors", []))
+    print(ending.get("result") or "")
+    return None
 
 
 def _texts(content: str | list[dict[str, Any]]) -> list[str]:
@@ -60,35 +73,43 @@ def _texts(content: str | list[dict[str, Any]]) -> list[str]:
     return texts
 
 
-def mini_trajectory(command: list[str], task: IO[bytes]) -> int:
+def mini_trajectory(command: list[str], task: IO[bytes]) -> str | None:
     file = Path(tempfile.mkdtemp(), "trajectory.json")
-    if status := subprocess.call([*command, f"--output={file}"], stdout=sys.stderr):
-        return status
+    subprocess.call([*command, f"--output={file}"], stdout=sys.stderr)
+    if not file.exists():
+        return ""
     trajectory = json.loads(file.read_bytes())
-    ending = trajectory["info"]
-    said = [step.get("content") for step in trajectory["messages"] if step.get("role") == "assistant"]
-    print(ending["submission"] or next(filter(None, reversed(said)), ""))
+    ending, steps = trajectory["info"], trajectory["messages"]
     if ending["exit_status"] != "Submitted":
-        log(f"mini-swe-agent stopped: {ending['exit_status']}")
-        return 1
-    return 0
+        return str(steps[-1]["content"]) if ending["exit_status"] else ""
+    said = [step.get("content") for step in steps if step.get("role") == "assistant"]
+    print(ending["submission"] or next(filter(None, reversed(said)), ""))
+    return None
+
+
+# Each gives None for success, or else the program's error, which is empty if it named none.
+FORMATS = {"codex-text": codex_text, "claude-events": claude_events, "mini-trajectory": mini_trajectory}
+
+
+def fail(error: str, status: int) -> int:
+    Path(os.environ["BRANCHYARD_ERROR"]).write_text(error, errors="replace")
+    return status
 
 
 def main(output_format: str, program: str, *arguments: str) -> int:
     if not shutil.which(program):
-        log(f"{program} is not on the sandbox's PATH; install it in the seat's image")
-        return 127
+        return fail(f"{program} was not found; install it in the seat's image, or locally on the worker's PATH", 127)
     files = (os.environ["BRANCHYARD_HANDOFF"], os.environ["BRANCHYARD_PROMPT"])
     text = b"\n\n".join(filter(None, (Path(file).read_bytes() for file in files)))
     # Codex does not install its apply_patch command in a home that lies inside the temporary folder.
     os.environ["TMPDIR"] = tempfile.mkdtemp()
     values = {**os.environ, "TASK": os.fsdecode(text)}
     command = [program, *(Template(argument).substitute(values) for argument in arguments)]
-    run = {"plain": plain, "claude-events": claude_events, "mini-trajectory": mini_trajectory}[output_format]
     with tempfile.TemporaryFile() as task:
         task.write(text)
         task.seek(0)
-        return run(command, task)
+        error = FORMATS[output_format](command, task)
+    return 0 if error is None else fail(error, 1)
 
 
 if __name__ == "__main__":

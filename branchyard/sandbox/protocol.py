@@ -42,6 +42,8 @@ SCRATCH = "/tmp"
 HOME = f"{SCRATCH}/home"
 HANDOFF_FILE = f"{SCRATCH}/task/handoff"
 PROMPT_FILE = f"{SCRATCH}/task/prompt"
+# Where a harness whose standard error is a transcript says why it failed.
+ERROR_FILE = f"{SCRATCH}/task/error"
 # This package, read-only and importable as `sandbox`, is in this folder.
 RUNNER_FOLDER = "/opt/branchyard/runner"
 # In an assignment's command, this stands for the runner's own interpreter.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import signal
 import sys
 import time
@@ -15,6 +16,7 @@ from .memory import MemoryLimit
 from .process import Process
 from .protocol import (
     ERROR_BYTES,
+    ERROR_FILE,
     OUTPUT_BYTES,
     RUNNER_PYTHON,
     Assignment,
@@ -62,7 +64,7 @@ class Task:
                 deadline -= min(2 + 3 * (time.monotonic() - started), assignment["seconds_left"] / 3)
             harness = self._start_harness(assignment)
             if exit_code := harness.supervise(self._on_output, self._on_error, deadline, self._memory):
-                raise Failure("exit_status", self._explain(exit_code))
+                raise _stated_failure(exit_code) or Failure("exit_status", self._explain(exit_code))
             report["artifacts"] = artifacts.collect(assignment["artifact_paths"])
         except Failure as failure:
             _fail(report, failure)
@@ -100,7 +102,7 @@ class Task:
         self._routes.post("verdict", report)
 
     def _start_harness(self, assignment: Assignment) -> Process:
-        environment = {**self._environment, **assignment["environment"]}
+        environment = {**self._environment, **assignment["environment"], "BRANCHYARD_ERROR": ERROR_FILE}
         if model := assignment["model"]:
             url = self._routes.url
             origin = open_relay(url) if url.startswith("unix:") else url.rstrip("/")
@@ -131,6 +133,17 @@ class Task:
         hint = " It may have run out of memory." if exit_code == -signal.SIGKILL else ""
         ending = f"The harness was ended by signal {-exit_code} ({signal.strsignal(-exit_code)}).{hint}"
         return self._errors.end(ERROR_BYTES - len(ending)) + ending
+
+
+def _stated_failure(exit_code: int) -> Failure | None:
+    try:
+        descriptor = os.open(ERROR_FILE, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        with open(descriptor, encoding="utf-8", errors="replace") as file:
+            message = file.read(ERROR_BYTES).replace("\0", "\ufffd").strip()
+    except OSError:
+        return None
+    # 127 is the shell's status for a command that was not found.
+    return Failure("harness_missing" if exit_code == 127 else "exit_status", message) if message else None
 
 
 def _start(command: list[str], environment: dict[str, str]) -> Process:

@@ -26,6 +26,7 @@ def run_agent(tmp_path):
             environment = {
                 "BRANCHYARD_HANDOFF": str(tmp_path / "handoff"),
                 "BRANCHYARD_PROMPT": str(tmp_path / "prompt"),
+                "BRANCHYARD_ERROR": str(tmp_path / "error"),
                 "OPENAI_BASE_URL": f"{provider.url}/v1",
                 "ANTHROPIC_BASE_URL": provider.url,
                 "OPENAI_API_KEY": "task-key",

@@ -1,0 +1,42 @@
+"""Agent harnesses in real sandboxes: how they fail, and what they ride out."""
+
+import pytest
+
+from tests.support.gateway import Gate, model_seat
+from tests.support.provider import Reply, in_turn
+from tests.support.seat import task_request
+from tests.support.stack import eventually
+
+
+def test_an_agents_error_is_its_cause_and_not_its_transcript(stack, provider):
+    provider.script = in_turn(Reply(tools=[("shell", {"command": "seq 500"})]), Reply("Out of credit", status=402))
+    task = model_seat(stack, provider, harness="agent").run_task("Count.")
+    assert (task["state"], task["result"]["error"]) == ("failed", "The model call failed: 402 Out of credit")
+
+
+@pytest.mark.parametrize("make", ["mkfifo", "mkdir", "touch", "ln -s /dev/zero"])
+def test_an_error_file_that_holds_no_text_is_ignored(seat, make):
+    task = seat.run_task(f'{make} "$BRANCHYARD_ERROR"; echo broken >&2; exit 1')
+    assert (task["reason"], task["result"]["error"]) == ("exit_status", "broken\n")
+
+
+def test_a_missing_program_is_named(stack, provider):
+    seat = model_seat(stack, provider, "messages", harness="claude-code", environment={"PATH": "/nowhere"})
+    task = seat.run_task("Anything.")
+    assert (task["state"], task["reason"]) == ("failed", "harness_missing")
+    assert task["result"]["error"].startswith("claude was not found; install it")
+
+
+def test_the_built_in_agent_starts_in_a_spare_and_outlasts_a_killed_api(new_stack, provider):
+    stack = new_stack()
+    seat = model_seat(stack, provider, harness="agent", spares=1)
+    stack.wait_for_spares(seat, 1)
+    step = Reply(tools=[("shell", {"command": "echo once >> count"})])
+    provider.script = in_turn(step, Reply("Lost.", hold=Gate()))
+    task = seat.call("tasks.start", task_request("Count once.", artifact_paths=["count"]))
+    eventually(lambda: len(provider.calls) == 2)
+    stack.api.kill()
+    provider.script = in_turn(step, Reply("Counted."))
+    stack.api.start()
+    result = seat.await_task(task["id"])["result"]
+    assert (result["output"], result["artifacts"]) == ("Counted.\n", [{"path": "count", "content": "once\n"}])

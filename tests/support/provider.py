@@ -37,6 +37,8 @@ class Reply:
     # These keep the call open, after a stream's first event: for so long, and until the event is set.
     seconds: float = 0
     hold: threading.Event | None = None
+    # Repeats a held stream's first event ten times a second.
+    chatters: bool = False
 
 
 @dataclass
@@ -155,10 +157,12 @@ class Provider:
         response.content_type = "text/event-stream" if streamed else "application/json"
         if streamed:
             await response.prepare(request)
-            await response.write(pieces.pop(0))
+            await response.write(first := pieces.pop(0))
         await asyncio.sleep(reply.seconds)
-        while reply.hold and not reply.hold.is_set():  # noqa: ASYNC110 - another thread sets it
+        while reply.hold and not reply.hold.is_set():
             await asyncio.sleep(0.1)
+            if reply.chatters:
+                await response.write(first)
         await response.prepare(request)
         if reply.broken:
             await response.write(pieces[0][:20])

@@ -43,3 +43,9 @@ bench: install
 # Installs a wheel and a git URL into new environments, and the services into an empty cache.
 test-install: install
 	$(BIN)/pytest tests/install
+
+# The real agent programs and a real small model, installed once into the user's cache.
+.PHONY: test-agents
+test-agents: install
+	$(BIN)/python -m tests.agents.install
+	$(BIN)/pytest tests/agents

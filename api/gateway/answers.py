@@ -22,7 +22,7 @@ SDK_TYPES = {
 
 def _body(error: BranchyardError) -> dict[str, Any]:
     kind = SDK_TYPES.get(error.status, "permission_error")
-    for_sdks = {"type": kind, "code": error.code, "message": error.message}
+    for_sdks = {"type": kind, "code": error.code, **explain(error)}
     return {"code": error.code, **explain(error), "type": "error", "error": for_sdks}
 
 

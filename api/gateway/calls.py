@@ -69,8 +69,7 @@ class Call:
                 raw = await read_body(request, most_bytes=BODY_BYTES)
             held.enter_context(context.open_bodies.hold(self._holder, len(raw)))
             self._watch.for_hang_up(request.receive)
-            if payer.task_run_id:
-                self._watch.for_revocation(news, self._authorise)
+            self._watch.for_news(context, news, self._authorise if payer.task_run_id else None)
             await self._forward(payer, model, read_request(raw) | {"model": model.name})
 
     def _check_route(self, model: Model) -> None:

@@ -82,6 +82,9 @@ class Relay:
                     await self._write(events)
                 if ending or not data:
                     break
+        if not (ending or self._meter.usage.final):
+            # The SDKs would take the part that arrived for a whole reply.
+            raise aiohttp.ClientPayloadError("the stream ended before its last event")
         await self._settle()
         await self._write(ending, last=True)
         # Only a connection that was read to its end can be used again.

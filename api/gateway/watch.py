@@ -1,4 +1,4 @@
-"""Ends a model call when its caller hangs up or its task ends."""
+"""Ends a model call when its caller hangs up, its task ends or the API stops."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -6,11 +6,15 @@ from contextlib import asynccontextmanager, suppress
 
 from starlette.types import Receive
 
+from api.context import Context
+from api.listeners import DRAIN_SECONDS
 from branchyard.errors import BranchyardError, Invalid, Unavailable
 from branchyard.store.news import Subscription
 
 # News is only a hint.
 LOOK_AGAIN_SECONDS = 30
+# What a stopping API gives its open calls. The rest of its time is for settling them.
+LAST_SECONDS = DRAIN_SECONDS - 5
 
 
 class Watch:
@@ -29,13 +33,16 @@ class Watch:
 
         self._watchers.append(asyncio.create_task(watch()))
 
-    def for_revocation(self, news: Subscription, authorise: Callable[[], Awaitable[object]]) -> None:
+    def for_news(self, context: Context, news: Subscription, authorise: Callable[[], Awaitable[object]] | None) -> None:
         async def watch() -> None:
             try:
-                while True:
+                while not context.closing:
                     await news.wait(LOOK_AGAIN_SECONDS)
-                    with suppress(Unavailable):
-                        await authorise()
+                    if authorise:
+                        with suppress(Unavailable):
+                            await authorise()
+                await asyncio.sleep(LAST_SECONDS)
+                self._interrupt(Unavailable("the API is restarting; try again"))
             except BranchyardError as error:
                 self._interrupt(error)
 

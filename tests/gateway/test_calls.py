@@ -144,6 +144,17 @@ def test_a_provider_that_was_never_reached_costs_nothing(stack, provider):
     response = as_parent(seat, stack.api).post()
     assert refusal(response) == (503, "unavailable", "true")
     assert (response.json()["details"], charged(seat)) == ({"reason": "provider_unreachable"}, (0, 0, 0))
+    # OpenAI's SDK shows only this part, and the built-in agent gives up on this reason.
+    assert response.json()["error"]["details"] == {"reason": "provider_unreachable"}
+
+
+@pytest.mark.parametrize("api", ROUTES)
+def test_a_stream_that_ends_early_ends_in_an_error_and_is_charged_in_full(stack, provider, api):
+    provider.script = lambda call: Reply("Half", ends_early=True)
+    seat = model_seat(stack, provider, api, budgets=LIMITED)
+    *_, last = as_parent(seat, stack.api).post(api, stream=True).text.strip().split("\n\n")
+    assert last.startswith("event: error\n")
+    assert charged(seat) == (100, 100, 100)
 
 
 @pytest.mark.parametrize("ended_by", ["cancelling", "hanging_up"])

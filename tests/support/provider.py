@@ -34,6 +34,8 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
     # Drops the connection part of the way through the body.
     broken: bool = False
+    # Ends a stream in good order, but after two events.
+    ends_early: bool = False
     # These keep the call open, after a stream's first event: for so long, and until the event is set.
     seconds: float = 0
     hold: threading.Event | None = None
@@ -109,15 +111,18 @@ class Provider:
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._listen(), self._loop).result()
+        return self
+
+    async def _listen(self):
         app = web.Application(client_max_size=2**27)
         app.router.add_post("/{path:.*}", self._answer)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
-        self._loop.run_until_complete(self._runner.setup())
-        self._loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start())
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, backlog=1024).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
-        return self
 
     def __exit__(self, *error):
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
@@ -168,6 +173,6 @@ class Provider:
             await response.write(pieces[0][:20])
             request.transport.close()
             return response
-        for piece in pieces:
+        for piece in pieces[:1] if reply.ends_early else pieces:
             await response.write(piece)
         return response

@@ -9,86 +9,75 @@ from uuid import uuid4
 
 from kubernetes import client, config
 
-from benchmarks.harness import Row, sample
+from benchmarks.harness import Row, milliseconds
 from tests.kubernetes.cluster import IMAGE, named_cluster
-from tests.support.stack import eventually, running_stack
+from tests.support.stack import running_stack
 
 # The node goes on tidying up for a moment after a Pod is gone.
 SETTLE_SECONDS = 1.5
+RESTRICTED = {
+    "runAsNonRoot": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
-class FirstInstructions:
-    """Hears from each piece of work as it begins, in the same way for both sides."""
+class PlainPods:
+    def __init__(self, cluster, script):
+        self._cluster, self._namespace = cluster, cluster.new_namespace()
+        self._core = client.CoreV1Api(config.new_client_from_config(cluster.kubeconfig))
+        self._work = {"name": "work", "image": IMAGE, "command": ["bash", "-c", script], "securityContext": RESTRICTED}
 
-    def __init__(self, listener):
-        self._listener = listener
-        host, port = listener.getsockname()
-        self.script = f"echo > /dev/udp/{host}/{port}"
+    def start(self):
+        spec = {"restartPolicy": "Never", "containers": [self._work]}
+        pods = [{"metadata": {"name": f"plain-{uuid4()}"}, "spec": spec} for _ in range(4)]
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(self._core.create_namespaced_pod, [self._namespace] * 4, pods))
 
-    def await_four(self):
-        for _ in range(4):
-            self._listener.recv(1)
+    def settle(self):
+        self._cluster.kubectl("delete", "pods", "--all", namespace=self._namespace)
+
+
+class Alternatives:
+    def __init__(self, stack, script, spares):
+        self._stack, self._spares, self._prompt = stack, spares, f"exec bash -c '{script}'"
+        self._seat = stack.new_seat(spares=spares)
+        stack.wait_for_spares(self._seat, spares)
+
+    def start(self):
+        self._group = self._seat.start(*[self._prompt] * 4)
+
+    def settle(self):
+        self._seat.wait(self._group, "cleaned")
+        self._seat.renew()
+        self._seat.new_turn()
+        self._stack.wait_for_spares(self._seat, self._spares)
 
 
 def measure(bench):
     if not os.environ.get("BRANCHYARD_TEST_CLUSTER"):
         print("pods: no cluster; run `deploy/local/with-cluster make bench`", file=sys.stderr)
         return
-    with named_cluster() as cluster, socket.socket(type=socket.SOCK_DGRAM) as listener:
+    with (
+        named_cluster() as cluster,
+        socket.socket(type=socket.SOCK_DGRAM) as listener,
+        running_stack(bench.services, **cluster.stack_settings()) as stack,
+    ):
+        # On every side, the work's first instruction is to send the listener a byte.
         listener.bind((cluster.host_ip, 0))
         listener.settimeout(60)
-        heard, repeats = FirstInstructions(listener), bench.repeats(15)
-        plain = plain_pods(cluster, heard, repeats)
-        with running_stack(bench.services, **cluster.stack_settings()) as stack:
-            for spares, how, goal in ((4, "with spares", "10x"), (0, "without spares", "within 1.3x (0.77x)")):
-                ours = alternatives(stack, spares, heard, repeats)
-                yield Row(f"Start to four Pods working, {how}", ours, "ms", "Four plain Pods", plain, goal)
+        script = "echo > /dev/udp/{}/{}".format(*listener.getsockname())
+        sides = [PlainPods(cluster, script), Alternatives(stack, script, 4), Alternatives(stack, script, 0)]
 
+        def time_once(side):
+            time.sleep(SETTLE_SECONDS)
+            taken = milliseconds(lambda: (side.start(), [listener.recv(1) for _ in range(4)]))
+            side.settle()
+            return taken
 
-def alternatives(stack, spares, heard, repeats):
-    seat, groups = stack.new_seat(spares=spares), []
-
-    def settle():
-        if groups:
-            seat.wait(groups.pop(), "cleaned")
-        seat.renew()
-        seat.new_turn()
-        stack.wait_for_spares(seat, spares)
-        time.sleep(SETTLE_SECONDS)
-
-    def start():
-        groups.append(seat.start(*[f"exec bash -c '{heard.script}'"] * 4))
-        heard.await_four()
-
-    samples = sample(start, repeats, before=settle)
-    stack.admin("DELETE", f"/{seat.organization}").raise_for_status()
-    return samples
-
-
-def plain_pods(cluster, heard, repeats):
-    core, namespace = client.CoreV1Api(config.new_client_from_config(cluster.kubeconfig)), cluster.new_namespace()
-    eventually(lambda: cluster.get("serviceaccounts", namespace))
-    restricted = {
-        "runAsNonRoot": True,
-        "allowPrivilegeEscalation": False,
-        "capabilities": {"drop": ["ALL"]},
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
-    work = {"name": "work", "image": IMAGE, "command": ["bash", "-c", heard.script], "securityContext": restricted}
-
-    def create(_):
-        pod = {"metadata": {"name": f"plain-{uuid4()}"}, "spec": {"restartPolicy": "Never", "containers": [work]}}
-        core.create_namespaced_pod(namespace, pod)
-
-    def settle():
-        cluster.kubectl("delete", "pods", "--all", namespace=namespace)
-        time.sleep(SETTLE_SECONDS)
-
-    def start():
-        list(threads.map(create, range(4)))
-        heard.await_four()
-
-    with ThreadPoolExecutor(4) as threads:
-        samples = sample(start, repeats, before=settle)
-    settle()
-    return samples
+        # In turns, so that a busy moment falls on all alike. The first round warms up.
+        rounds = [[time_once(side) for side in sides] for _ in range(1 + bench.repeats(15))]
+    plain, warm, cold = map(list, zip(*rounds[1:], strict=True))
+    yield Row("Start to four Pods working, with spares", warm, "ms", "Four plain Pods", plain, "10x")
+    yield Row("Start to four Pods working, without spares", cold, "ms", "Four plain Pods", plain, "0.77x (within 1.3x)")

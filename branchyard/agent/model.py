@@ -63,7 +63,7 @@ class GatewayModel:
 
         async with await asyncio.start_server(hang_up, "127.0.0.1", 0) as server:
             self._client.base_url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-            with contextlib.suppress(ModelConnectionError):
+            with contextlib.suppress(AgentRunError):
                 await self._request(messages)
 
     async def ask(self, messages: list[ModelMessage]) -> ModelResponse:
@@ -112,7 +112,9 @@ def _open(protocol: str, name: str) -> tuple["AsyncAnthropic | AsyncOpenAI", Mod
 
     openai = AsyncOpenAI(api_key="none yet", max_retries=0)
     provider = OpenAIProvider(openai_client=openai)
-    if protocol == "responses":
+    # Behind a proxy too, OpenAI's newer models take tools only over Responses.
+    profile = provider.model_profile(name) or {}
+    if protocol == "responses" or profile.get("openai_chat_function_tools_require_reasoning_off"):
         return openai, OpenAIResponsesModel(name, provider=provider)
     # What every compatible server understands.
     plain = OpenAIModelProfile(

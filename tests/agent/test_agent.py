@@ -21,7 +21,7 @@ def run_agent(tmp_path):
     (tmp_path / "handoff").write_text("Make the greeting right.")
     (tmp_path / "prompt").write_text("Edit it in place.")
 
-    def run(script, protocol="chat", context_tokens=0):
+    def run(script, protocol="chat", context_tokens=0, name="scripted"):
         with Provider(script, key="task-key") as provider:
             environment = {
                 "BRANCHYARD_HANDOFF": str(tmp_path / "handoff"),
@@ -32,7 +32,6 @@ def run_agent(tmp_path):
                 "OPENAI_API_KEY": "task-key",
                 "ANTHROPIC_API_KEY": "task-key",
             }
-            name = "claude-sonnet-5-5" if protocol == "messages" else "scripted"
             done = subprocess.run(
                 [sys.executable, "-I", "-m", "branchyard.agent", protocol, name, str(context_tokens)],
                 input=json.dumps(environment) + "\n",
@@ -70,7 +69,7 @@ def test_it_solves_a_task_in_steps_through_faults(run_agent, protocol):
         shell("sh bin/greet"),
         Reply("The greeting is right."),
     )
-    done, calls = run_agent(script, protocol)
+    done, calls = run_agent(script, protocol, name="claude-sonnet-5-6" if protocol == "messages" else "scripted")
 
     assert (done.returncode, done.stdout) == (0, "The greeting is right.\n"), done.stderr
     assert [path.name for path in run_agent.workspace.iterdir()] == ["bin"]
@@ -115,6 +114,11 @@ def test_two_hundred_steps_fit_a_small_context(run_agent, told, usage):
     histories = [call.body["messages"] for call in calls]
     for before, after in pairwise(histories):
         assert len(after) == 2 or after[: len(before)] == before
+
+
+def test_a_newer_openai_model_behind_a_proxy_is_asked_over_responses(run_agent):
+    done, calls = run_agent(in_turn(Reply("Done.")), name="gpt-6.2-sol")
+    assert (done.stdout, [call.api for call in calls]) == ("Done.\n", ["responses"])
 
 
 def test_a_refusal_ends_it_at_once_with_the_providers_words(run_agent):

@@ -139,6 +139,8 @@ def test_the_reservations_of_a_killed_api_expire_fully_charged(pair, provider, t
     doomed = [threads.submit(worker.post, tokens=200, stream=True) for worker in workers[1::2]]
     eventually(lambda: len(provider.calls) == 4)
     pair.apis[1].kill()
+    # The test says when they expire, however slow the machine.
+    pair.sql("UPDATE reservations SET expires_at = now() + interval '1 hour' WHERE seat_id = %s", seat.id)
     assert all(isinstance(call.exception(), httpx.TransportError) for call in doomed)
 
     provider.script = lambda call: Reply("Yes", output_tokens=100)

@@ -1,5 +1,6 @@
 """Times things and prints the table."""
 
+import os
 import statistics
 import time
 from dataclasses import dataclass
@@ -74,6 +75,11 @@ def sample(action, repeats, *, before=lambda: None, warm_ups=2):
         before()
         samples.append(milliseconds(action))
     return samples[warm_ups:]
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def memory_mb(pid, field="Rss"):

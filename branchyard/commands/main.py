@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from branchyard.commands import admin, doctor, groups, mcp, results, run, seat_run, services, setup
+from branchyard.commands import admin, backups, doctor, groups, mcp, results, run, seat_run, services, setup
 from branchyard.commands.output import say
 from branchyard.errors import BranchyardError, Fenced, Invalid, Refusal, TooLarge
 
@@ -29,6 +29,8 @@ PANELS: dict[str, dict[str, Any]] = {
         "api": services.api,
         "worker": services.worker,
         "migrate": services.migrate,
+        "backup": backups.backup,
+        "restore": backups.restore,
     },
 }
 

@@ -19,6 +19,10 @@ DYNAMIC_CONFIG = (
 
 class Temporal(Part):
     name = "Temporal"
+    tuning: tuple[str, ...] = (
+        *(f"--sqlite-pragma={pragma}" for pragma in PRAGMAS),
+        *(f"--dynamic-config-value={value}" for value in DYNAMIC_CONFIG),
+    )
 
     def __init__(self, folder: Path, programs: Path) -> None:
         super().__init__(folder)
@@ -40,8 +44,7 @@ class Temporal(Part):
         options = [
             *("--disable-config-env", "--disable-config-file", "--db-filename=temporal.db"),
             *(f"--ip={LOOPBACK}", f"--port={self._port}", f"--ui-port={self._ui_port}"),
-            *(f"--sqlite-pragma={pragma}" for pragma in PRAGMAS),
-            *(f"--dynamic-config-value={value}" for value in DYNAMIC_CONFIG),
+            *self.tuning,
             *(f"--search-attribute={name}=Keyword" for name in SEARCH_ATTRIBUTES),
         ]
         command: list[str | Path] = [self._programs / "temporal", "server", "start-dev", *options]

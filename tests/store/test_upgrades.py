@@ -1,0 +1,63 @@
+"""A database made by each earlier schema, with data, opens whole."""
+
+import hashlib
+import json
+from importlib.resources import files
+from uuid import uuid4
+
+import psycopg
+import pytest
+
+from branchyard.store.schema import migrate
+from tests.support.seat import Seat
+
+REVISIONS = sorted(path.name[:5] for path in (files("migrations") / "versions").iterdir() if path.name[0].isdigit())
+SEAT, TURN, GROUP, TASK = (str(uuid4()) for _ in range(4))
+RESULT = {"output": "é\r\n", "error": "", "artifacts": [{"path": "a", "content": "b"}]}
+REQUEST = {"handoff": "h", "alternatives": [{"name": "a", "prompt": "p"}], "input_files": [], "artifact_paths": ["a"]}
+
+# What each revision could first store, written as that revision took it. Never edit an entry.
+ROWS = {
+    "00001": f"""
+        INSERT INTO organizations VALUES ('org', '{{}}');
+        INSERT INTO seats (id, organization, name, settings) VALUES ('{SEAT}', 'org', 'seat', '{{"harness": "shell"}}');
+        INSERT INTO seat_tokens VALUES (gen_random_uuid(), '{SEAT}', '{hashlib.sha256(b"token").hexdigest()}', now());
+        INSERT INTO executions (id, seat_id, generation, created_at) VALUES ('{TURN}', '{SEAT}', 1, now());
+        INSERT INTO events VALUES ('{SEAT}', 1, 'task.cleaned', '{TASK}', '{TURN}', 'completed', now());
+    """,
+    "00002": f"INSERT INTO execution_charges VALUES ('{TURN}', 42);",
+    "00003": f"""
+        INSERT INTO starts VALUES ('{GROUP}', '{SEAT}', '{json.dumps(REQUEST)}', 'digest');
+        INSERT INTO task_runs (id, seat_id, start_id, position, name, parent_execution_id, parent_generation, state,
+                               created_at, deadline, finished_at, cleaned_at, result_sha256, checks_pending, log_bytes)
+        VALUES ('{TASK}', '{SEAT}', '{GROUP}', 0, 'a', '{TURN}', 1, 'completed', now(), now(), now(), now(), 'r', 0, 3);
+        INSERT INTO task_results VALUES ('{TASK}', '{json.dumps(RESULT)}');
+        INSERT INTO task_logs VALUES ('{TASK}', 3, 'log');
+    """,
+    "00004": f"""
+        INSERT INTO branch_groups VALUES ('{GROUP}', '{SEAT}', gen_random_uuid(), '{TURN}', 's', 0, 'h', now(), 2);
+        INSERT INTO selections VALUES ('{GROUP}', 2, '{TASK}', 'r', 1, now());
+    """,
+}
+
+
+@pytest.mark.parametrize("revision", REVISIONS[:-1])
+def test_stored_data_opens_after_migration(services, new_stack, revision):
+    url = services.new_database()
+    migrate(url, target=revision)
+    with psycopg.connect(url) as connection:
+        connection.execute("".join(rows for since, rows in ROWS.items() if since <= revision))
+
+    seat = Seat(
+        new_stack(database_url=url, workers=0).http, {"id": SEAT, "organization": "org", "name": "seat"}, "token"
+    )
+    seat.execution = TURN
+    assert [event["task_run_id"] for event in seat.events()] == [TASK]
+    assert seat.get("/v1/seat").json()["max_workers"] == 4
+    if revision >= "00002":
+        assert seat.get("/v1/model-budgets").json()["charged"]["execution_output_tokens"] == 42
+    if revision >= "00003":
+        assert (seat.task_run(TASK)["result"], seat.log(TASK)) == (RESULT, "log")
+    if revision >= "00004":
+        group = seat.get(f"/v1/branches/{GROUP}").json()
+        assert (group["request"], group["selection"]["task_run_id"], len(group["history"])) == (REQUEST, TASK, 1)

@@ -12,18 +12,19 @@ from branchyard.embedded.files import write_private
 class ProcessRecord:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._written = ""
 
     def write(self, pid: int) -> None:
-        write_private(self.path, _identity(pid) or "")
+        self._written = _identity(pid) or ""
+        write_private(self.path, self._written)
+
+    def is_intact(self) -> bool:
+        """Whether the file still says what this object wrote."""
+        return self._read() == self._written
 
     def pid(self) -> int | None:
-        """The process's pid while it lives."""
-        with suppress(FileNotFoundError, ValueError):
-            recorded = self.path.read_text()
-            pid = int(recorded.partition(" ")[0])
-            if _identity(pid) == recorded:
-                return pid
-        return None
+        """The process's pid while it lives. The writer knows it even when the file is gone."""
+        return _living(self._written) or _living(self._read())
 
     def end(self, request: signal.Signals = signal.SIGTERM, patience: float = 15) -> None:
         """Ask the process to end, kill it if it does not, and return when it is gone."""
@@ -37,6 +38,17 @@ class ProcessRecord:
             if not ended.poll(patience * 1000):
                 signal.pidfd_send_signal(handle.fileno(), signal.SIGKILL)
                 ended.poll()
+
+    def _read(self) -> str:
+        try:
+            return self.path.read_text()
+        except FileNotFoundError:
+            return ""
+
+
+def _living(recorded: str) -> int | None:
+    pid = recorded.partition(" ")[0]
+    return int(pid) if pid.isdigit() and _identity(int(pid)) == recorded else None
 
 
 def _identity(pid: int) -> str | None:

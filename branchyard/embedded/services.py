@@ -33,6 +33,7 @@ class Services:
     def configure(self, chosen: Mapping[str, object]) -> None:
         """`chosen` holds `listen`, and any other of `branchyard.settings`."""
         self._home.admin_token()
+        self.rest_is_up.unlink(missing_ok=True)
         settings = {
             "database_url": self.postgres.url,
             "temporal_address": self.temporal.address,
@@ -56,7 +57,6 @@ class Services:
             self._environment["KUBECONFIG"] = os.pathsep.join(map(os.path.abspath, configs.split(os.pathsep)))
 
     def stop_parts(self) -> None:
-        self.rest_is_up.unlink(missing_ok=True)
         with ThreadPoolExecutor() as threads:
             for stage in ([self.api, self.worker], [self.temporal, self.postgres]):
                 list(threads.map(Part.stop, stage))

@@ -46,7 +46,7 @@ def supervise(
     usual_port: int | None = None,
     settings: Mapping[str, object] | None = None,
 ) -> None:
-    """Returns when a signal has come and every process has ended."""
+    """Returns after a signal, or the deletion of the home, when every process has ended."""
     with sole_supervisor(home):
         home.supervisor.write(os.getpid())
         services = Services(home, ensure_programs())
@@ -63,11 +63,17 @@ def supervise(
             if keeper.start():
                 write_private(home.url_file, f"http://{listen}")
                 on_ready(f"http://{listen}", services)
-                keeper.wait_for_signal()
+                while not keeper.signalled and home.supervisor.is_intact():
+                    time.sleep(LOOK_SECONDS)
         finally:
-            home.url_file.unlink(missing_ok=True)
-            keeper.let_go()
-            services.stop()
+            if home.supervisor.is_intact():
+                home.url_file.unlink(missing_ok=True)
+                keeper.let_go()
+                services.stop()
+            else:
+                # The home was deleted, so nothing else could end the parts. Any files there are a successor's.
+                keeper.let_go()
+                services.stop_parts()
 
 
 def _choose_port(home: Home, asked: int | None, usual: int | None) -> int:
@@ -87,14 +93,14 @@ class _Keeper:
 
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._signalled = False
+        self.signalled = False
         self._letting_go = threading.Event()
         self._threads: dict[Part, threading.Thread] = {}
         self._ready: set[Part] = set()
         self._failure: Exception | None = None
 
     def ask_to_stop(self) -> None:
-        self._signalled = True
+        self.signalled = True
 
     def start(self) -> bool:
         """False when a signal came first."""
@@ -107,10 +113,6 @@ class _Keeper:
             return False
         services.rest_is_up.touch()
         return self._wait_for(services.api)
-
-    def wait_for_signal(self) -> None:
-        while not self._signalled:
-            time.sleep(LOOK_SECONDS)
 
     def let_go(self) -> None:
         self._letting_go.set()
@@ -127,16 +129,16 @@ class _Keeper:
             self._threads[part].start()
 
     def _wait_for(self, *parts: Part) -> bool:
-        while not self._ready.issuperset(parts) and not self._signalled:
+        while not self._ready.issuperset(parts) and not self.signalled:
             if self._failure:
                 raise self._failure
             time.sleep(0.01)
-        return not self._signalled
+        return not self.signalled
 
     def _run(self, part: Part) -> None:
         try:
             part.start()
-        except (Unavailable, OSError) as failure:
+        except Exception as failure:  # raised again in the main thread
             self._failure = failure
             return
         self._ready.add(part)

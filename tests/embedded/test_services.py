@@ -89,6 +89,15 @@ def test_serve_opens_its_port_last_and_ends_everything_on_ctrl_c():
         assert (serve.returncode, alive(processes)) == (0, [])
 
 
+def test_services_end_when_their_home_is_deleted():
+    with new_person() as person:
+        person.run("list")
+        processes = family(person.pid_of("supervisor"))
+        person.home.rename(person.folder / "trash")
+        eventually(lambda: not alive(processes))
+        assert not person.home.exists()
+
+
 def test_a_part_that_cannot_start_is_reported_and_leaves_nothing_running():
     with new_person(BRANCHYARD_MAX_SPARES="many") as person:
         assert "BRANCHYARD_MAX_SPARES" in person.run("list", status=3).stderr
@@ -123,7 +132,7 @@ def test_an_ordinary_users_run_is_closed_to_another_user(uid):
 def test_a_record_never_names_another_process_with_the_same_pid(tmp_path):
     record = ProcessRecord(tmp_path / "process")
     with subprocess.Popen(["sleep", "600"]) as bystander:
-        record.write(bystander.pid)
+        ProcessRecord(record.path).write(bystander.pid)
         recorded = record.path.read_text()
         pid, start_time, boot = recorded.split()
         record.path.write_text(f"{pid} {int(start_time) - 1} {boot}")

@@ -1,6 +1,8 @@
 """Names every command, and turns a failure into a message and an exit status."""
 
+import io
 import os
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -58,6 +60,9 @@ def branchyard(
 
 
 def main() -> int:
+    # Results are UTF-8, whatever the locale.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         app(prog_name="branchyard")
     except BranchyardError as error:

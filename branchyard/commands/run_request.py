@@ -47,7 +47,7 @@ def input_files_from(paths: list[Path]) -> list[dict[str, str]]:
         path = Path(os.path.abspath(given))
         base = Path.cwd() if path.is_relative_to(Path.cwd()) else path.parent
         for file in _files_in(path):
-            content = read_text(file, INPUT_BYTES, encoding="utf-8")
+            content = read_text(file, INPUT_BYTES, verbatim=True)
             if "\0" in content:
                 raise Invalid(f"{file} holds a NUL byte, so it is not UTF-8 text; leave it out, or save it as UTF-8")
             files[file] = {"path": str(file.relative_to(base)), "content": content}

@@ -37,6 +37,12 @@ def test_run_compare_read_and_select(person):
     assert (listed["id"], listed["handoff_preview"], listed["selected"]) == (group["id"], "Copy it", "copy")
 
 
+def test_a_script_saved_on_windows_runs_the_same_in_any_locale(person):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    group = person.json("run", "-", "--seat=shell", input="\ufeffecho é\r\necho two\r\n", variables=ascii_only)
+    assert [one["output_preview"] for one in group["alternatives"]] == ["é\ntwo\n"] * 3
+
+
 def test_run_fails_when_nothing_completed(person):
     group = person.scripts("--timeout=1s", a="false", b=FOREVER, status=1)
     assert states(group) == ["failed", "timed_out"]

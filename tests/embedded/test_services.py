@@ -5,6 +5,8 @@ import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -17,6 +19,16 @@ from tests.support.stack import eventually
 
 PARTS = ("postgres", "temporal", "api", "worker")
 LONG_HOME = "a home, with a very long näme " * 5
+
+
+def listening_hosts(pids):
+    """As /proc/net writes them."""
+    held = set()
+    for descriptor in (descriptor for pid in pids for descriptor in Path(f"/proc/{pid}/fd").iterdir()):
+        with suppress(FileNotFoundError):
+            held.add(os.readlink(descriptor))
+    rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()]
+    return {row[1].partition(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in held}
 
 
 def test_two_first_commands_two_homes_and_a_restart():
@@ -82,6 +94,7 @@ def test_serve_opens_its_port_last_and_ends_everything_on_ctrl_c():
         assert token.stat().st_mode & 0o777 == 0o600
         assert "already running" in person.run("serve", status=3).stderr
         assert states(person.scripts(a="true", b="true")) == ["completed"] * 2
+        assert listening_hosts(map(person.pid_of, PARTS)) == {"0100007F"}
         processes = family(serve.pid)
 
         os.killpg(serve.pid, signal.SIGINT)

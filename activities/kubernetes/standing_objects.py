@@ -13,6 +13,7 @@ from activities.kubernetes.shared_watch import SharedWatch
 from branchyard.cluster import REQUEST_SECONDS
 
 UPKEEP_SECONDS = 30
+WITHOUT_CONTENTS = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,10 @@ class StandingObjects:
 
     async def delete_unused_runners(self) -> None:
         listing = await self._core.list_namespaced_config_map(
-            self._namespace, label_selector=self._watch.selector, _request_timeout=REQUEST_SECONDS
+            self._namespace,
+            label_selector=self._watch.selector,
+            _headers={"Accept": WITHOUT_CONTENTS.format("List")},
+            _request_timeout=REQUEST_SECONDS,
         )
         names = {each.metadata.name for each in listing.items if each.metadata and each.metadata.name}
         if others := names - {self._runner.name}:
@@ -66,7 +70,10 @@ class StandingObjects:
     async def _ensure_runner(self) -> None:
         try:
             await self._core.read_namespaced_config_map(
-                self._runner.name, self._namespace, _request_timeout=REQUEST_SECONDS
+                self._runner.name,
+                self._namespace,
+                _headers={"Accept": WITHOUT_CONTENTS.format("")},
+                _request_timeout=REQUEST_SECONDS,
             )
         except NotFoundException:
             body = V1ConfigMap.model_validate(self._runner.config_map)

@@ -38,9 +38,7 @@ class Connection:
         self._reader.close()
         self._socket.close()
 
-    def request(
-        self, method: str, path: str, headers: dict[str, str], body: bytes
-    ) -> tuple[int, Iterator[bytes]]:
+    def request(self, method: str, path: str, headers: dict[str, str], body: bytes) -> tuple[int, Iterator[bytes]]:
         """The status, and the body's blocks, which must be read before the next request."""
         lines = [f"{method} {path} HTTP/1.1", "Host: branchyard", f"Content-Length: {len(body)}"]
         lines += [f"{name}: {value}" for name, value in headers.items()]

@@ -23,9 +23,7 @@ def _matches(names: list[str], parts: list[str]) -> bool:
         if part == "**":
             consumed = set(range(min(consumed), len(names) + 1))
         else:
-            consumed = {
-                count + 1 for count in consumed if count < len(names) and fnmatchcase(names[count], part)
-            }
+            consumed = {count + 1 for count in consumed if count < len(names) and fnmatchcase(names[count], part)}
         if not consumed:
             return False
     return True

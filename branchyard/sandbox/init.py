@@ -16,9 +16,7 @@ ENDING_SIGNALS = {signal.SIGTERM, signal.SIGALRM}
 
 def become_init(process_limit: int | None) -> None:
     if os.getpid() != 1:
-        sys.exit(
-            "The runner must be PID 1 of its own namespace: it ends every other process that it can see."
-        )
+        sys.exit("The runner must be PID 1 of its own namespace: it ends every other process that it can see.")
     if process_limit:
         ceiling = resource.getrlimit(resource.RLIMIT_NPROC)[1]
         if ceiling == resource.RLIM_INFINITY or process_limit < ceiling:

@@ -1,4 +1,4 @@
-"""How much memory the harness holds, for sandboxes that have no cgroup."""
+"""The limit on memory: kept by the runner where there is no cgroup, and by the kernel where there is."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from .failure import Failure
 from .protocol import WORKSPACE
 
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+# In cgroup v2, and in v1.
+EVENT_FILES = ("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")
 
 
 class MemoryLimit:
@@ -25,6 +27,15 @@ class MemoryLimit:
             raise Failure(
                 "out_of_memory", f"It used over {self._mib} MiB of memory; raise the seat's resources.memory_mib."
             )
+
+
+def kernel_failure() -> Failure | None:
+    """The kernel may kill only the largest process, and then nobody outside the sandbox can tell why it failed."""
+    for path in filter(os.path.exists, EVENT_FILES):
+        with open(path) as file:
+            if dict(map(str.split, file)).get("oom_kill", "0") != "0":
+                return Failure("out_of_memory", "It ran out of memory; raise the seat's resources.memory_mib.")
+    return None
 
 
 def _used(mount: str) -> int:

@@ -9,8 +9,9 @@ from .connection import connect
 from .protocol import OPEN_NETWORK_EXIT_CODE
 
 OPEN_SECONDS = 20
-# A policy usually drops packets silently, so a probe that it stops takes this long.
-SHORTEST_PROBE_SECONDS = 0.25
+# A policy usually drops packets silently, so every Pod's start waits this long. The kernel answers on an
+# open port however busy the API is, and a slow network stretches the wait.
+SHORTEST_PROBE_SECONDS = 0.05
 
 
 def wait_until_closed(closed_address: str, url: str) -> None:

@@ -12,7 +12,7 @@ from . import artifacts, init, workspace
 from .excerpt import Excerpt
 from .failure import Failure
 from .log import Log
-from .memory import MemoryLimit
+from .memory import MemoryLimit, kernel_failure
 from .process import Process
 from .protocol import (
     ERROR_BYTES,
@@ -64,7 +64,7 @@ class Task:
                 deadline -= min(2 + 3 * (time.monotonic() - started), assignment["seconds_left"] / 3)
             harness = self._start_harness(assignment)
             if exit_code := harness.supervise(self._on_output, self._on_error, deadline, self._memory):
-                raise _stated_failure(exit_code) or Failure("exit_status", self._explain(exit_code))
+                raise kernel_failure() or _stated_failure(exit_code) or Failure("exit_status", self._explain(exit_code))
             report["artifacts"] = artifacts.collect(assignment["artifact_paths"])
         except Failure as failure:
             _fail(report, failure)

@@ -19,6 +19,8 @@ def prepare() -> None:
     os.makedirs(HOME, exist_ok=True)
     os.makedirs(os.path.dirname(PROMPT_FILE), exist_ok=True)
     os.chdir(WORKSPACE)
+    # In a Pod the folder itself is root's, and git would refuse a repository there.
+    _write(f"{HOME}/.gitconfig", f"[safe]\n\tdirectory = {WORKSPACE}\n")
 
 
 def borrowed_paths(folder: str = WORKSPACE) -> list[str]:

@@ -41,6 +41,12 @@ def _copy(stack, group, count, seconds):
             f"id = '{group['id']}'",
             {"id": "new_id", "created_at": "at", "handoff_preview": "'Stored group ' || number"},
         ),
+        (
+            "group_words",
+            "",
+            f"id = '{group['id']}'",
+            {"id": "new_id", "created_at": "at", "words": "words || ('stored group ' || number)::tsvector"},
+        ),
     ]:
         columns = [
             row["attname"]

@@ -13,7 +13,7 @@ from branchyard.contract.seats import SeatSettings
 from branchyard.errors import Conflict, Fenced, Invalid
 from branchyard.harnesses import harness_for
 from branchyard.provider_keys import provider_key
-from branchyard.store import blobs, endings, sandboxes
+from branchyard.store import blobs, endings, review_search, sandboxes
 from branchyard.store.locks import LockedSeat
 from branchyard.store.news import SANDBOX_NEEDED
 from branchyard.store.session import Session
@@ -87,6 +87,7 @@ async def admit(tx: Session, seat: LockedSeat, execution_id: UUID | None, reques
             *(start_id, seat.id, request.request_id, execution_id, snapshot_digest(request)),
             *(len(request.input_files), head(request.handoff.strip(), HANDOFF_PREVIEW_BYTES), seat.now),
         )
+        await review_search.add(tx, seat, start_id, request)
     if checks_only:
         task = await tx.one(TaskRun, "SELECT * FROM task_runs WHERE id = $1", start_id)
         await endings.end(tx, seat, task, endings.Ending("completed"))

@@ -10,6 +10,12 @@ from branchyard.store.session import Session
 Listed = TypeVar("Listed", GroupSummary, TaskSummary)
 
 
+def id_range(prefix: str) -> list[UUID]:
+    """The lowest and the highest id that begin with `prefix`."""
+    digits = prefix.replace("-", "")[:32]
+    return [UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))]
+
+
 async def newest_first(
     session: Session,
     kind: type[Listed],
@@ -33,8 +39,7 @@ async def newest_first(
         parameters += [created_at, cursor]
     source = table
     if prefix:
-        digits = prefix.replace("-", "")[:32]
-        parameters += [UUID(digits.ljust(32, "0")), UUID(digits.ljust(32, "f"))]
+        parameters += id_range(prefix)
         # OFFSET 0 makes Postgres narrow by id first, and not walk the seat's whole history.
         source = (
             f"(SELECT * FROM {table} WHERE id BETWEEN ${len(parameters) - 1} AND ${len(parameters)} OFFSET 0) {table}"

@@ -8,6 +8,7 @@ from api.floods import FloodGuard
 from api.gateway import routes as gateway
 from api.openapi import describe_api
 from api.refusals import answer_failures
+from api.review.app import add_review_page
 from api.routes import admin, health, leases, records, sandbox, sandbox_snapshots, snapshots, tools
 
 
@@ -16,6 +17,7 @@ def _app(context: Context, routers: list[APIRouter], *, described: bool) -> Fast
         title="Branchyard",
         version=leases.VERSION,
         openapi_url="/openapi.json" if described else None,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
     )
@@ -30,6 +32,7 @@ def _app(context: Context, routers: list[APIRouter], *, described: bool) -> Fast
 def caller_app(context: Context) -> FastAPI:
     for_seats = [tools.router, gateway.for_callers, records.router, snapshots.router, leases.router]
     app = _app(context, [*for_seats, admin.router, health.router, metrics.router], described=True)
+    add_review_page(app, context)
     describe_api(app)
     return app
 

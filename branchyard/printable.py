@@ -10,7 +10,11 @@ _COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]")
 
 def printable(text: str) -> str:
     """Drops colours, and spells out every other control character."""
-    text = _COLOUR.sub("", text).replace("\r\n", "\n")
+    return spelt_out(_COLOUR.sub("", text).replace("\r\n", "\n"))
+
+
+def spelt_out(text: str) -> str:
+    """Drops nothing, as a diff must not."""
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

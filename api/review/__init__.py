@@ -1,0 +1,1 @@
+"""The review page: watch, compare and choose in a browser."""

@@ -1,0 +1,76 @@
+"""Select and cancel, through the same store functions as the tools."""
+
+import logging
+from typing import Annotated, Literal
+from urllib.parse import parse_qsl
+from uuid import UUID
+
+from fastapi import APIRouter, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel, Field, RootModel
+
+from api.bodies import read_body
+from api.review.group import Opened, OpenGroup, open_group
+from api.review.pages import overview
+from branchyard.contract.arguments import Select
+from branchyard.contract.fields import Sha256, parse
+from branchyard.errors import NotFound, Refusal
+from branchyard.store import endings, groups, review_leases, tasks
+from branchyard.store.locks import LockedSeat
+from branchyard.store.session import Session
+
+log = logging.getLogger(__name__)
+
+FORM_BYTES = 4096
+
+router = APIRouter(prefix="/{place}")
+
+
+class Action(BaseModel):
+    # The lapsed generation that the person has agreed to supersede.
+    supersede: int | None = None
+
+
+class SelectAction(Action):
+    action: Literal["select"]
+    task_run_id: UUID
+    expected_revision: int
+    expected_result_sha256: Sha256
+
+    async def carry_out(self, tx: Session, seat: LockedSeat, opened: OpenGroup) -> None:
+        await groups.select(tx, seat, Select(id=opened.group.id, **self.model_dump(exclude={"action", "supersede"})))
+
+
+class CancelAction(Action):
+    action: Literal["cancel"]
+    # Without one, every alternative is cancelled.
+    task_run_id: UUID | None = None
+
+    async def carry_out(self, tx: Session, seat: LockedSeat, opened: OpenGroup) -> None:
+        ids = [each.task_run_id for each in opened.group.alternatives if self.task_run_id in (None, each.task_run_id)]
+        if not ids:
+            raise NotFound(f"task run {self.task_run_id} is not in this group")
+        for task_id in ids:
+            task = await tasks.get(tx, seat.id, task_id)
+            await endings.cancel(tx, seat, task, "cancelled", "asked for on the review page")
+
+
+class Form(RootModel[Annotated[SelectAction | CancelAction, Field(discriminator="action")]]):
+    pass
+
+
+@router.post("/groups/{group_id}")
+async def act(opened: Opened) -> Response:
+    visitor, group = opened.visitor, opened.group
+    body = await read_body(visitor.request, most_bytes=FORM_BYTES)
+    form = parse(Form, dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))).root
+    try:
+        # A refusal rolls the lease back too, so a stale choice supersedes nobody.
+        async with visitor.context.database.transaction() as tx:
+            seat = await review_leases.lock_with_lease(tx, opened.seat.id, visitor.signed_in.holder, form.supersede)
+            await form.carry_out(tx, seat, opened)
+    except Refusal as refusal:
+        return await overview(await open_group(visitor, group.id), status=refusal.status, refusal=refusal, form=form)
+    ids = {"seat_id": seat.id, "group_id": group.id, "task_run_id": form.task_run_id}
+    log.info("%s from the review page", form.action, extra=ids)
+    return RedirectResponse(visitor.address_of(group.id), 303)

@@ -1,0 +1,55 @@
+"""The review page is an application of its own, so that its failures are pages and every answer is guarded."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from api.context import Context
+from api.review import actions, api_docs, downloads, guard, pages, sign_in
+from api.review.diffs import page as diff_page
+from api.review.rendering import render
+from api.review.visitor import ROOT
+from branchyard.contract.fields import describe
+from branchyard.errors import BranchyardError
+
+
+def add_review_page(api: FastAPI, context: Context) -> None:
+    page = FastAPI(openapi_url=None, redirect_slashes=False)
+    page.state.context = context
+    _show_failures(page)
+    page.mount("/static", StaticFiles(packages=[("api.review", "static")]))
+    for router in (sign_in.router, pages.router, actions.router, downloads.router, diff_page.router):
+        page.include_router(router)
+
+    api.include_router(sign_in.api_router)
+    api.include_router(api_docs.router)
+    api.mount(ROOT, guard.WithHeaders(page))
+    for path in ("/", ROOT):
+        api.add_route(path, _to_the_page, include_in_schema=False)
+
+
+async def _to_the_page(request: Request) -> Response:
+    return RedirectResponse(f"{ROOT}/")
+
+
+def _show_failures(page: FastAPI) -> None:
+    def failure(request: Request, status: int, message: str) -> Response:
+        return render(request, "failure.html", status=status, message=message)
+
+    @page.exception_handler(BranchyardError)
+    async def refused(request: Request, error: BranchyardError) -> Response:
+        return failure(request, error.status, error.message)
+
+    @page.exception_handler(RequestValidationError)
+    async def bad_address(request: Request, error: RequestValidationError) -> Response:
+        return failure(request, 400, describe(problem | {"loc": problem["loc"][1:]} for problem in error.errors()))
+
+    @page.exception_handler(HTTPException)
+    async def no_page(request: Request, error: HTTPException) -> Response:
+        return failure(request, error.status_code, "there is no such page")
+
+    @page.exception_handler(Exception)
+    async def fault(request: Request, error: Exception) -> Response:
+        return failure(request, 500, "the server failed; its log says why")

@@ -1,0 +1,1 @@
+"""Shows diffs that git has made."""

@@ -1,0 +1,24 @@
+"""Runs Pygments in a process of its own: a worker's text can keep a lexer's patterns busy for minutes."""
+
+import asyncio
+import json
+import sys
+from asyncio.subprocess import DEVNULL, PIPE
+
+SECONDS = 3
+_at_once = asyncio.Semaphore(2)
+
+# Stretches of a text, as a length and a style each.
+Runs = list[tuple[int, str]]
+
+
+async def highlight(texts: list[tuple[str, str]]) -> list[Runs]:
+    """The runs of each (path, text). Those not reached in time get none, and so stay plain."""
+    if not texts:
+        return []
+    async with _at_once:
+        command = [sys.executable, "-I", "-m", "api.review.diffs.lexing", str(SECONDS)]
+        lexing = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        printed, _ = await lexing.communicate(json.dumps(texts).encode())
+    done = [json.loads(line) for line in printed.split(b"\n")[:-1]]
+    return done + [[]] * (len(texts) - len(done))

@@ -1,0 +1,51 @@
+"""Who changed what: a row for each file, and a column for each alternative."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from api.review.group import OpenGroup
+from branchyard.contract.changes import ChangeCounts, ChangedFile
+from branchyard.contract.views import AlternativeView
+from branchyard.errors import Invalid, NotFound, Unavailable
+from branchyard.store import diffs
+
+ROWS = 100
+
+
+@dataclass(frozen=True)
+class Column:
+    # None where the changes are not known, which must never look like no changes.
+    counts: ChangeCounts | None = None
+    why_unknown: str = ""
+    # By path, with the file's position in the patch.
+    files: dict[str, tuple[int, ChangedFile]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Grid:
+    columns: list[Column]
+    paths: list[str]
+    cut: bool
+
+
+async def grid(opened: OpenGroup) -> Grid | None:
+    """None for a group that brings back no files."""
+    if not (opened.group.request.get("snapshot") or opened.group.request["artifact_paths"]):
+        return None
+    columns = await asyncio.gather(*(_column(opened, alternative) for alternative in opened.group.alternatives))
+    # A patch lists its files by path, so the first rows of all come from the first rows of each.
+    paths = sorted({path for column in columns for path in column.files})
+    return Grid(columns, paths[:ROWS], cut=len(paths) > ROWS)
+
+
+async def _column(opened: OpenGroup, alternative: AlternativeView) -> Column:
+    if not alternative.finished_at:
+        return Column(why_unknown="it has not ended yet")
+    database = opened.visitor.context.database
+    try:
+        diff = await diffs.open_diff(database, opened.seat.id, alternative.task_run_id)
+    except (Invalid, NotFound, Unavailable) as error:
+        return Column(why_unknown=error.message)
+    async with database.session() as session:
+        files = await diffs.files(session, diff, 0, ROWS + 1)
+    return Column(diff.counts, files={file.path: (position, file) for position, file in enumerate(files)})

@@ -1,0 +1,45 @@
+"""The group that an address names, as every one of its pages needs it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import Depends, Response
+
+from api.review.rendering import render
+from api.review.visitor import Visiting, Visitor
+from branchyard.contract.views import AlternativeView, GroupDetail
+from branchyard.errors import NotFound
+from branchyard.store import diffs, groups, review_groups
+from branchyard.store.tables.seats import Seat
+
+
+@dataclass(frozen=True)
+class OpenGroup:
+    visitor: Visitor
+    seat: Seat
+    group: GroupDetail
+
+    def alternative(self, number: int) -> AlternativeView:
+        """Addresses count alternatives from 1, as the page does."""
+        if not 1 <= number <= len(self.group.alternatives):
+            raise NotFound(f"this group has alternatives 1 to {len(self.group.alternatives)}")
+        return self.group.alternatives[number - 1]
+
+    async def diff(self, number: int, against: int | None = None) -> diffs.Diff:
+        """From the inputs, or from the result of `against`, to the result of `number`."""
+        sides = [self.alternative(each).task_run_id for each in (against, number) if each is not None]
+        return await diffs.open_diff(self.visitor.context.database, self.seat.id, *sides)
+
+    def render(self, template: str, **values: Any) -> Response:
+        address = self.visitor.address_of(self.group.id)
+        return render(self.visitor.request, template, group=self.group, seat=self.seat, address=address, **values)
+
+
+async def open_group(visitor: Visiting, group_id: UUID) -> OpenGroup:
+    async with visitor.context.database.session() as session:
+        seat = await review_groups.seat_of_group(session, visitor.signed_in.seat_ids, group_id)
+        return OpenGroup(visitor, seat, await groups.detail(session, seat.id, group_id))
+
+
+Opened = Annotated[OpenGroup, Depends(open_group)]

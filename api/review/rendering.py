@@ -1,0 +1,47 @@
+"""Fills in templates. Every value is escaped, and its control characters are spelt out."""
+
+from typing import Any
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from api.context import context_of
+from api.review import wording
+from api.review.visitor import ROOT
+from branchyard.printable import printable
+
+
+def _as_text(value: object) -> object:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+templates = Environment(
+    loader=PackageLoader("api.review"),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals.update(static=f"{ROOT}/static", phase_of=wording.phase, standing=wording.standing)
+templates.filters.update(
+    ago=wording.ago,
+    counted=wording.counted,
+    duration=wording.duration,
+    headline=wording.headline,
+    last_frames=wording.last_frames,
+    number=wording.number,
+    sentence=wording.sentence,
+)
+
+
+def render(request: Request, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
+    settings = context_of(request).settings
+    home = getattr(request.state, "home", None)
+    temporal = settings.temporal_ui_url and f"{settings.temporal_ui_url.rstrip('/')}/namespaces"
+    workflows = temporal and f"{temporal}/{settings.temporal_namespace}/workflows"
+    html = templates.get_template(template).render(values, status=status, home=home, workflows=workflows)
+    return HTMLResponse(html, status)

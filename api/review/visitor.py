@@ -1,0 +1,66 @@
+"""Who is at the browser.
+
+A browser sends a host's cookies to all its ports, where other users may listen. So each session lives under an
+unguessable path, and its cookie goes to that path alone. That also keeps two homes' sessions apart.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import Depends, Request
+
+from api.context import Context, context_of
+from api.review import guard
+from branchyard.errors import Unauthenticated
+from branchyard.store import review_sessions
+from branchyard.store.keys import fingerprint, same_secret
+from branchyard.store.review_sessions import SignedIn
+
+ROOT = "/ui"
+
+
+def place_of(secret: str) -> str:
+    """The session's part of the path. It gives nothing of the secret away."""
+    return fingerprint(f"place {secret}")[:20]
+
+
+def cookie_name(place: str) -> str:
+    # Unguessable too, so that another port cannot shadow the cookie with one of the same name.
+    return f"branchyard-{place}"
+
+
+@dataclass(frozen=True)
+class Visitor:
+    request: Request
+    context: Context
+    signed_in: SignedIn
+    place: str
+
+    @property
+    def home(self) -> str:
+        return f"{ROOT}/{self.place}"
+
+    @property
+    def refreshing(self) -> bool:
+        """The page is open already, and asks only for the parts that change."""
+        return "x-refresh" in self.request.headers
+
+    def address_of(self, group_id: UUID) -> str:
+        return f"{self.home}/groups/{group_id}"
+
+
+async def _visitor(request: Request, place: str) -> Visitor:
+    context = context_of(request)
+    guard.refuse_embedding(request)
+    secret = request.cookies.get(cookie_name(place), "")
+    if not same_secret(place, place_of(secret)):
+        raise Unauthenticated("this browser is not signed in at this address")
+    context.request_rate.count(secret)
+    signed_in = await review_sessions.resume(context.database, secret, guard.hostname(request), context.admin_token)
+    guard.refuse_foreign_writes(request, signed_in.scheme)
+    request.state.home = f"{ROOT}/{place}"
+    return Visitor(request, context, signed_in, place)
+
+
+Visiting = Annotated[Visitor, Depends(_visitor)]

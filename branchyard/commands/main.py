@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from branchyard.commands import admin, backups, doctor, groups, mcp, results, run, seat_run, services, setup
+from branchyard.commands import admin, backups, doctor, groups, mcp, results, run, seat_run, services, setup, ui
 from branchyard.commands.output import say
 from branchyard.errors import BranchyardError, Fenced, Invalid, Refusal, TooLarge
 
@@ -21,6 +21,7 @@ PANELS: dict[str, dict[str, Any]] = {
         "logs": results.logs,
         "cancel": groups.cancel,
         "select": groups.select,
+        "ui": ui.ui,
     },
     "Agents": {"mcp": mcp.mcp},
     "Services": {

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench chaos chaos-kubernetes sandbox-image test-kubernetes install lint test test-install
+.PHONY: test-browser bench chaos chaos-kubernetes sandbox-image test-kubernetes install lint test test-install
 
 install: .venv/installed
 
@@ -49,3 +49,7 @@ test-install: install
 test-agents: install
 	$(BIN)/python -m tests.agents.install
 	$(BIN)/pytest tests/agents
+
+# Needs `chromium` on PATH.
+test-browser: install
+	$(BIN)/pytest tests/browser

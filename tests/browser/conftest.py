@@ -1,0 +1,29 @@
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "these tests need `chromium` on PATH; on Debian, `apt-get install chromium`"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def page(browser):
+    """No script may fail, and the page may try nothing that its policy forbids."""
+    context = browser.new_context(viewport={"width": 1400, "height": 900})
+    context.set_default_timeout(60_000)
+    page, problems = context.new_page(), []
+    page.on("pageerror", problems.append)
+    page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
+    yield page
+    context.close()
+    assert problems == []

@@ -1,7 +1,7 @@
 # From the project's root:
 #   docker build -f deploy/Dockerfile --target server -t branchyard .
 #   docker build -f deploy/Dockerfile --target sandbox -t branchyard-sandbox .
-ARG PYTHON_IMAGE=python:3.13-slim
+ARG PYTHON_IMAGE=python:3.12-slim
 
 FROM ${PYTHON_IMAGE} AS wheel
 COPY . /source

@@ -36,9 +36,11 @@ def sandbox_id_of(pod: Manifest) -> UUID | None:
     return sandbox_id if pod["metadata"]["name"] == pod_name(sandbox_id) else None
 
 
-async def answer(call: Awaitable[ClientResponse]) -> Manifest:
-    """Reads a call's plain JSON: building the client's models for each Pod costs far more than the call."""
+async def answer(call: Awaitable[ClientResponse], *harmless: int) -> Manifest:
+    """A call's plain JSON, which costs far less than the client's models. Empty for a `harmless` status."""
     async with await call as response:
+        if response.status in harmless:
+            return {}
         if response.ok:
             manifest: Manifest = await response.json()
             return manifest

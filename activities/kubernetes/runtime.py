@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from http import HTTPStatus
 from urllib.parse import urlsplit
 from uuid import UUID
 
@@ -125,30 +126,16 @@ class KubernetesRuntime:
                 await changed.wait()
 
     async def _read(self, sandbox_id: UUID) -> Manifest | None:
-        try:
-            pod = await answer(
-                self._core.read_namespaced_pod_without_preload_content(
-                    pod_name(sandbox_id), self._namespace, _request_timeout=REQUEST_SECONDS
-                )
-            )
-        except ApiException as error:
-            if error.status == 404:
-                return None
-            raise
-        owner = pod["metadata"].get("labels", {}).get(INSTALLATION_LABEL)
+        reading = self._core.read_namespaced_pod_without_preload_content(
+            pod_name(sandbox_id), self._namespace, _request_timeout=REQUEST_SECONDS
+        )
+        pod = await answer(reading, HTTPStatus.NOT_FOUND)
+        owner = pod.get("metadata", {}).get("labels", {}).get(INSTALLATION_LABEL)
         return pod if owner == str(self._template.installation_id) else None
 
     async def _delete(self, pod: Manifest) -> None:
         only_this_pod = V1DeleteOptions(preconditions=V1Preconditions(uid=pod["metadata"]["uid"]))
-        try:
-            await answer(
-                self._core.delete_namespaced_pod_without_preload_content(
-                    pod["metadata"]["name"],
-                    self._namespace,
-                    body=only_this_pod,
-                    _request_timeout=REQUEST_SECONDS,
-                )
-            )
-        except ApiException as error:
-            if error.status not in (404, 409):
-                raise
+        deleting = self._core.delete_namespaced_pod_without_preload_content(
+            pod["metadata"]["name"], self._namespace, body=only_this_pod, _request_timeout=REQUEST_SECONDS
+        )
+        await answer(deleting, HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT)

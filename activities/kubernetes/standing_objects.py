@@ -2,18 +2,17 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from http import HTTPStatus
 
 from kubernetes.aio.client import ApiClient, CoreV1Api, NetworkingV1Api, V1ConfigMap
-from kubernetes.aio.client.exceptions import ConflictException, NotFoundException
 
-from activities.kubernetes.objects import Manifest
+from activities.kubernetes.objects import Manifest, answer
 from activities.kubernetes.runner_files import RunnerFiles, config_maps_used_by
 from activities.kubernetes.shared_watch import SharedWatch
 from branchyard.cluster import REQUEST_SECONDS
 
 UPKEEP_SECONDS = 30
-WITHOUT_CONTENTS = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+WITHOUT_CONTENTS = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +28,13 @@ class StandingObjects:
             await asyncio.sleep(UPKEEP_SECONDS)
             try:
                 await self.ensure()
-                await self.delete_unused_runners()
+                await self._delete_unused_runners()
             except Exception as error:
                 log.warning("Could not look after the runner's ConfigMap and the NetworkPolicy: %r", error)
 
     async def ensure(self) -> None:
         if self._policy:
-            await self._networking.patch_namespaced_network_policy(
+            applying = self._networking.patch_namespaced_network_policy_without_preload_content(
                 self._policy["metadata"]["name"],
                 self._namespace,
                 self._policy,
@@ -44,6 +43,7 @@ class StandingObjects:
                 _content_type="application/apply-patch+yaml",
                 _request_timeout=REQUEST_SECONDS,
             )
+            await answer(applying)
         await self._ensure_runner()
 
     async def ensure_runner_if_unused(self) -> None:
@@ -51,31 +51,27 @@ class StandingObjects:
         if not any(self._runner.name in config_maps_used_by(pod) for pod in self._watch.pods.values()):
             await self._ensure_runner()
 
-    async def delete_unused_runners(self) -> None:
-        listing = await self._core.list_namespaced_config_map(
-            self._namespace,
-            label_selector=self._watch.selector,
-            _headers={"Accept": WITHOUT_CONTENTS.format("List")},
-            _request_timeout=REQUEST_SECONDS,
-        )
-        names = {each.metadata.name for each in listing.items if each.metadata and each.metadata.name}
-        if others := names - {self._runner.name}:
+    async def _ensure_runner(self) -> None:
+        if self._runner.name not in await self._runners():
+            creating = self._core.create_namespaced_config_map_without_preload_content(
+                self._namespace, V1ConfigMap.model_validate(self._runner.config_map), _request_timeout=REQUEST_SECONDS
+            )
+            await answer(creating, HTTPStatus.CONFLICT)
+
+    async def _delete_unused_runners(self) -> None:
+        if others := await self._runners() - {self._runner.name}:
             pods, _ = await self._watch.list()
             for name in others.difference(*map(config_maps_used_by, pods.values())):
-                with suppress(NotFoundException):
-                    await self._core.delete_namespaced_config_map(
-                        name, self._namespace, _request_timeout=REQUEST_SECONDS
-                    )
+                deleting = self._core.delete_namespaced_config_map_without_preload_content(
+                    name, self._namespace, _request_timeout=REQUEST_SECONDS
+                )
+                await answer(deleting, HTTPStatus.NOT_FOUND)
 
-    async def _ensure_runner(self) -> None:
-        try:
-            await self._core.read_namespaced_config_map(
-                self._runner.name,
-                self._namespace,
-                _headers={"Accept": WITHOUT_CONTENTS.format("")},
-                _request_timeout=REQUEST_SECONDS,
-            )
-        except NotFoundException:
-            body = V1ConfigMap.model_validate(self._runner.config_map)
-            with suppress(ConflictException):
-                await self._core.create_namespaced_config_map(self._namespace, body, _request_timeout=REQUEST_SECONDS)
+    async def _runners(self) -> set[str]:
+        listing = self._core.list_namespaced_config_map_without_preload_content(
+            self._namespace,
+            label_selector=self._watch.selector,
+            _headers={"Accept": WITHOUT_CONTENTS},
+            _request_timeout=REQUEST_SECONDS,
+        )
+        return {each["metadata"]["name"] for each in (await answer(listing))["items"] or ()}

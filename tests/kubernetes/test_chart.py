@@ -1,7 +1,11 @@
 """The API and the worker as Pods, two of each, under the chart's own RBAC."""
 
 import asyncio
+import os
+import subprocess
+import sys
 from functools import partial
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -9,10 +13,11 @@ from hpack.huffman import HuffmanEncoder
 from hpack.huffman_constants import REQUEST_CODES, REQUEST_CODES_LENGTH
 
 from tests.kubernetes.bridge import bridge_to
+from tests.kubernetes.cluster import PROJECT
 from tests.kubernetes.release import CLOSED_PORT, TEMPORAL_API_KEY, installed_release
 from tests.support.provider import Provider, Reply, in_turn
 from tests.support.seat import choice, states, task_ids
-from tests.support.stack import eventually
+from tests.support.stack import ADMIN_TOKEN, eventually
 
 # Works until the test lets it go on.
 HELD = "echo began; until test -e /tmp/go; do sleep 0.2; done; echo ended"
@@ -57,6 +62,21 @@ def test_a_group_runs_on_spares_and_one_is_selected(release):
     group = seat.run("echo a", "echo b", "echo c", until="cleaned")
     assert [each["output_preview"] for each in group["alternatives"]] == ["a\n", "b\n", "c\n"]
     assert seat.call("branches.select", choice(group, 1))["revision"] == 2
+
+
+def test_the_documented_first_seat(cluster, release, tmp_path):
+    manual = (PROJECT / "docs/kubernetes.md").read_text()
+    commands = manual.partition("Make a seat and run a group:")[2].split("```")[1].splitlines()[1:]
+    script = [line for line in commands if "kubectl" not in line and "BRANCHYARD_URL" not in line]
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "BRANCHYARD_HOME": str(tmp_path),
+        "BRANCHYARD_URL": str(release.http.base_url),
+        "BRANCHYARD_ADMIN_TOKEN": ADMIN_TOKEN,
+    }
+    done = subprocess.run(["sh", "-ec", "\n".join(script)], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "uid=65534" in done.stdout
 
 
 def test_the_agent_uses_the_key_in_the_secret(cluster, release):

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import pytest
 
-from activities.kubernetes import open_runtime, standing_objects
+from activities.kubernetes import open_runtime, shared_watch, standing_objects
 from activities.runtime import SandboxSpec
 from branchyard.contract.seats import SandboxSettings
 from branchyard.errors import BranchyardError
@@ -46,6 +46,33 @@ def test_two_workers_can_repeat_each_step_also_under_a_full_quota(cluster, setti
             assert (await watching).kind == "lost"
             await one.remove(spec.id)
             assert await one.survey() == {}
+
+    asyncio.run(scenario())
+
+
+def test_an_ending_that_the_watch_missed_is_found_when_it_starts_again(cluster, settings, monkeypatch):
+    follow, outage_over = shared_watch.SharedWatch._follow, asyncio.Event()
+
+    async def broken_at_first(watch, version):
+        if watch.pods and not outage_over.is_set():
+            await outage_over.wait()
+            # Kubernetes answers 410 for a version that it no longer has.
+            version = "1"
+        await follow(watch, version)
+
+    monkeypatch.setattr(shared_watch.SharedWatch, "_follow", broken_at_first)
+
+    async def scenario():
+        installation, spec = uuid4(), new_spec()
+        async with open_runtime(settings, installation) as earlier:
+            await earlier.create(spec)
+        async with open_runtime(settings, installation) as runtime:
+            watching = asyncio.create_task(runtime.watch(spec.id, None))
+            await asyncio.sleep(1)
+            await asyncio.to_thread(cluster.kubectl, "delete", "pods", "--all", namespace=settings.namespace)
+            assert not watching.done()
+            outage_over.set()
+            assert (await watching).reason == "deleted"
 
     asyncio.run(scenario())
 
@@ -90,7 +117,7 @@ def test_standing_objects_come_back_and_an_old_runner_goes(cluster, settings, mo
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"namespace": "absent"}, "namespaces .*absent.* not found"),
+        ({"namespace": "absent"}, "absent: namespaces .absent. not found$"),
         ({"image": None}, "BRANCHYARD_IMAGE"),
         ({"sandbox_listen": "0.0.0.0:8471"}, "BRANCHYARD_SANDBOX_URL"),
         ({"sandbox_listen": "unix:/run/api.sock"}, "HOST:PORT"),

@@ -9,7 +9,7 @@ metadata:
   labels: {{- include "branchyard.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, get, list, watch, delete]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [create, get, list, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [create, list, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

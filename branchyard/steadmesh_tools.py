@@ -2,6 +2,7 @@
 
 import json
 import sys
+from functools import partial
 from typing import Any
 
 from branchyard.client import environment
@@ -33,11 +34,16 @@ def main() -> int:
             case ["call", name, source]:
                 return _call(turn, name, _parse(source))
             case ["list"]:
-                _print(turn.transport().request("GET", route("tools")))
+                from branchyard.contract.local_tools import DISK_TOOLS
+
+                listed = turn.transport().request("GET", route("tools"))["tools"]
+                _print({"tools": listed + [tool.listing() for tool in DISK_TOOLS]})
             case ["mcp"]:
+                from branchyard.contract.local_tools import DISK_TOOLS
+                from branchyard.contract.tools import TOOLS
                 from branchyard.mcp_server import serve_tools
 
-                serve_tools(turn.call_tool)
+                serve_tools(partial(_answer, turn), [*TOOLS.values(), *DISK_TOOLS])
             case ["-h" | "--help" | "help"]:
                 print(USAGE)
             case _:
@@ -53,13 +59,21 @@ def main() -> int:
 
 def _call(turn: environment.Turn, name: str, arguments: dict[str, Any]) -> int:
     # Read outside the try: a bad setting is not the tool's refusal.
-    transport, generation, execution = turn.transport(), environment.generation(), environment.execution()
+    turn.transport(), environment.generation(), environment.execution()
     try:
-        _print(transport.call_tool(name, arguments, generation, execution))
+        _print(_answer(turn, name, arguments))
     except (Refusal, TooLarge) as refusal:
         _print(refusal.as_content())
         return REFUSED
     return 0
+
+
+def _answer(turn: environment.Turn, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    if name not in ("snapshots.create", "branches.apply"):
+        return turn.call_tool(name, arguments)
+    from branchyard.repository.local_tools import call_in_turn
+
+    return call_in_turn(name, arguments, PATIENCE_SECONDS)
 
 
 def _parse(source: str) -> dict[str, Any]:

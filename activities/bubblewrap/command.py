@@ -2,12 +2,14 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 from uuid import UUID
 
-from activities.bubblewrap.view import SYSTEM_FOLDERS, USER_ID, View
+from activities.bubblewrap.view import PYTHON, SYSTEM_FOLDERS, USER_ID, View
 from branchyard.sandbox.protocol import SCRATCH, WORKSPACE
 
+HAND_OVER = Path(__file__).with_name("hand_over.py")
 SHARED_MEMORY_MIB = 64
 # Users that neither distributions nor systemd hand out. Containers often map only the second range.
 UNASSIGNED_USERS = (range(0x7000_0000, 0x7FFE_0000), range(60706, 61184))
@@ -24,7 +26,7 @@ class JailCommand:
         bubblewrap = bubblewrap.resolve()
         program = self._reachable(bubblewrap.parent.parent) / bubblewrap.parent.name / bubblewrap.name
         jail = [program, *_isolation(), *self._mounts(view, disk_mib)]
-        self.words = [str(word) for word in [*self._leave_root(bubblewrap, jail_id), *jail]]
+        self.words = [str(word) for word in [*self._leave_root(bubblewrap, jail_id, view), *jail]]
 
     def __enter__(self) -> "JailCommand":
         return self
@@ -40,7 +42,7 @@ class JailCommand:
         for place, source in sorted(view.read_only.items()):
             words += ["--ro-bind", self._reachable(source), place]
         for place, source in sorted(view.throwaway.items()):
-            words += ["--overlay-src", self._reachable(source), "--tmp-overlay", place]
+            words += ["--overlay-src", self._reachable(source, always=True), "--tmp-overlay", place]
         for place, target in view.links.items():
             words += ["--symlink", target, place]
         for place, content in view.files.items():
@@ -49,24 +51,30 @@ class JailCommand:
             words += ["--file", descriptor, place]
         return [*words, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORKSPACE]
 
-    def _reachable(self, source: Path) -> Path:
+    def _reachable(self, source: Path, *, always: bool = False) -> Path:
         """Root's jail runs as a user who cannot enter root's folders, so their parts are staged for it."""
-        if not self._as_root or any(source.is_relative_to(folder) for folder in [*SYSTEM_FOLDERS, Path("/etc")]):
+        is_system = any(source.is_relative_to(folder) for folder in [*SYSTEM_FOLDERS, Path("/etc")])
+        if not self._as_root or (is_system and not always):
             return source
         return self._staged.setdefault(source, Path(f"/tmp/{len(self._staged)}"))
 
-    def _leave_root(self, bubblewrap: Path, jail_id: UUID) -> list[object]:
+    def _leave_root(self, bubblewrap: Path, jail_id: UUID, view: View) -> list[object]:
         """A jail that root starts is root on the host, whatever --uid says. So each gets its own user."""
         if not self._as_root:
             return []
         if not (setpriv := shutil.which("setpriv", path=os.defpath)):
             raise ValueError("root needs setpriv to start a jail; install util-linux, or run as another user")
         words: list[object] = [bubblewrap, "--dev-bind", "/", "/", "--tmpfs", "/tmp"]
+        user = _host_user(jail_id)
+        handing_over: list[object] = []
+        if view.throwaway:
+            script, folders = self._reachable(HAND_OVER), [self._staged[source] for source in view.throwaway.values()]
+            handing_over = [PYTHON, "-I", "-S", script, user, *dict.fromkeys(folders), "--"]
+            words += ["--ro-bind", sys.base_prefix, sys.base_prefix]
         for source, place in self._staged.items():
             words += ["--ro-bind", source, place]
-        user = _host_user(jail_id)
         drop = [f"--reuid={user}", f"--regid={user}", "--clear-groups", "--inh-caps=-all"]
-        return [*words, "--chdir", "/", setpriv, *drop]
+        return [*words, "--chdir", "/", *handing_over, setpriv, *drop]
 
 
 def _isolation() -> list[object]:

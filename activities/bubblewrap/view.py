@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import branchyard
-from activities.bubblewrap.programs import find_program, interpreter_paths
+from activities.bubblewrap.programs import find_program
 from branchyard.contract.seats import Folder, SandboxSettings
 from branchyard.harnesses import harness_for
+from branchyard.interpreters import interpreter_paths
 from branchyard.sandbox.protocol import HOME, RUNNER_FOLDER, WORKSPACE
 
 PACKAGE = Path(branchyard.__file__).resolve().parent
@@ -34,13 +35,16 @@ class View:
     files: dict[Path, str] = field(default_factory=dict)
     search_path: list[str] = field(default_factory=list)
     python: Path = PYTHON
+    project: Path | None = None
 
     def show(self, paths: list[Path]) -> None:
         """At the same place as on the host, since programs remember where they were installed."""
         for path in paths:
-            shown = [*self.links, *(place for place, source in self.read_only.items() if place == source)]
-            if not any(path.is_relative_to(place) for place in shown):
-                self.read_only[path] = path
+            place = path
+            if self.project and path.is_relative_to(self.project):
+                place = WORKSPACE / path.relative_to(self.project)
+            if not any(place.is_relative_to(shown) for shown in (*self.links, *self.read_only, *self.throwaway)):
+                self.read_only[place] = path
 
 
 def view_for(settings: SandboxSettings, socket_folder: Path) -> View:
@@ -50,7 +54,10 @@ def view_for(settings: SandboxSettings, socket_folder: Path) -> View:
     view.read_only[Path(RUNNER_FOLDER, "sandbox")] = PACKAGE / "sandbox"
     # The folder, because a restarted API replaces the socket.
     view.read_only[SOCKET_FOLDER] = socket_folder
-    for folder in settings.folders:
+    if settings.project and settings.project != WORKSPACE:
+        view.project = Path(settings.project)
+        view.links[view.project] = Path(WORKSPACE)
+    for folder in sorted(settings.folders, key=lambda folder: folder.at is None):
         _add_folder(view, folder)
     view.show(interpreter_paths(PYTHON))
     if harness.needs_packages:
@@ -72,9 +79,7 @@ def _add_system(view: View) -> None:
             view.show([folder])
     view.show([path for name in SYSTEM_SETTINGS for path in Path("/etc").glob(name) if path.exists()])
     view.files |= {
-        Path(
-            "/etc/passwd"
-        ): f"worker:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+        Path("/etc/passwd"): f"worker:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
         Path("/etc/group"): f"worker:x:{USER_ID}:\nnogroup:x:65534:\n",
         Path("/etc/hosts"): "127.0.0.1 localhost sandbox\n::1 localhost\n",
     }
@@ -92,6 +97,8 @@ def _add_folder(view: View, folder: Folder) -> None:
     if (source / "pyvenv.cfg").is_file():
         view.show(interpreter_paths(source / "bin/python"))
     view.search_path += [str(place / name) for name in ("bin", ".bin") if (source / name).is_dir()]
+    if source.name == "bin":
+        view.search_path.append(str(place))
 
 
 def _add_packages(view: View) -> None:

@@ -3,8 +3,8 @@ import re
 from api.caller import Caller
 from api.tools.bound import PAGE_BYTES
 from branchyard.contract.arguments import GetDiff
-from branchyard.contract.changes import ChangedFile, DiffPage
-from branchyard.contract.excerpts import head_as_serialised, serialised_size
+from branchyard.contract.changes import DiffPage
+from branchyard.contract.excerpts import first_that_fit, head_as_serialised
 from branchyard.errors import Invalid, NotFound
 from branchyard.repository.patches import BINARY_MARK
 from branchyard.store import blobs, diffs, tasks
@@ -26,7 +26,10 @@ async def diff(caller: Caller, request: GetDiff) -> DiffPage:
     async with database.session() as session:
         one = await diffs.file_named(session, opened, request.path) if request.path else None
         files = [one] if one else await diffs.files(session, opened, first, 50)
-    files = _fitting(files, PAGE_BYTES if listing or one else GLIMPSE_BYTES)
+    for file in files:
+        file.path = head_as_serialised(file.path, LISTED_PATH_BYTES)
+        file.old_path = file.old_path and head_as_serialised(file.old_path, LISTED_PATH_BYTES)
+    files = first_that_fit(files, PAGE_BYTES if listing or one else GLIMPSE_BYTES)
     more_files = not one and first + len(files) < opened.counts.files_changed
     if listing:
         content, next_offset = "", first + len(files) if more_files else None
@@ -42,15 +45,6 @@ async def diff(caller: Caller, request: GetDiff) -> DiffPage:
         truncated=not listing and next_offset is not None,
         next_offset=next_offset,
     )
-
-
-def _fitting(files: list[ChangedFile], room: int) -> list[ChangedFile]:
-    for count, file in enumerate(files):
-        file.path = head_as_serialised(file.path, LISTED_PATH_BYTES)
-        file.old_path = file.old_path and head_as_serialised(file.old_path, LISTED_PATH_BYTES)
-        if (room := room - serialised_size(file.model_dump())) < 0:
-            return files[:count]
-    return files
 
 
 async def _page(database: Database, opened: diffs.Diff, start: int, end: int) -> tuple[str, int]:

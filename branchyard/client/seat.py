@@ -23,6 +23,7 @@ class StartOptions(TypedDict, total=False):
     artifact_paths: Sequence[str]
     timeout_seconds: int
     snapshot: str
+    follows: Id
     checks: Sequence[str]
     protect: Sequence[str]
     check_timeout_seconds: int

@@ -5,7 +5,8 @@ import json
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from typing import Any
+from io import SEEK_END, IOBase
+from typing import IO, Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from branchyard.errors import BY_CODE, BranchyardError, Fenced, Invalid, Unauthenticated, Unavailable
@@ -15,6 +16,7 @@ EXECUTION_HEADER = "X-Steadmesh-Execution"
 CONNECT_SECONDS = 5
 # Longer than the server's longest wait.
 ANSWER_SECONDS = 75
+BLOCK_BYTES = 256 * 1024
 
 
 def route(*parts: object, **query: object) -> str:
@@ -61,43 +63,55 @@ class Transport:
         generation: int | None = None,
         execution: object = None,
         repeatable: bool = True,
+        into: IO[bytes] | None = None,
     ) -> Any:
+        """A body that is a file is sent as it is. With `into`, the answer is written there as it is."""
         fence = {GENERATION_HEADER: generation, EXECUTION_HEADER: execution}
         headers = {name: str(value) for name, value in fence.items() if value is not None}
         try:
-            return self._persist(method, path, body, headers, repeatable)
+            return self._persist(method, path, body, headers, repeatable, into)
         except Fenced:
             if generation is None:
                 raise
         # The lease may only have lapsed. If it was superseded, the renewal is fenced too.
-        self._persist("POST", route("lease", "renew"), {"generation": generation}, headers, True)
-        return self._persist(method, path, body, headers, repeatable)
+        self._persist("POST", route("lease", "renew"), {"generation": generation}, headers, True, None)
+        return self._persist(method, path, body, headers, repeatable, into)
 
-    def _persist(self, method: str, path: str, body: object, headers: Mapping[str, str], repeatable: bool) -> Any:
-        payload = None if body is None else json.dumps(body, default=str).encode()
+    def _persist(
+        self, method: str, path: str, body: object, headers: Mapping[str, str], repeatable: bool, into: IO[bytes] | None
+    ) -> Any:
+        payload = body if body is None or isinstance(body, IOBase) else json.dumps(body, default=str).encode()
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json", **headers}
+        if isinstance(payload, IOBase):
+            headers |= {"Content-Type": "application/octet-stream", "Content-Length": str(payload.seek(0, SEEK_END))}
         pause = 0.05
         deadline = time.monotonic() + self._patience
         while True:
             try:
-                return self._exchange(method, path, payload, headers)
+                return self._exchange(method, path, payload, headers, into)
             except Unavailable:
                 if not repeatable or time.monotonic() + pause > deadline:
                     raise
             time.sleep(pause)
             pause = min(pause * 2, 1)
 
-    def _exchange(self, method: str, path: str, payload: bytes | None, headers: Mapping[str, str]) -> Any:
+    def _exchange(
+        self, method: str, path: str, payload: bytes | IOBase | None, headers: Mapping[str, str], into: IO[bytes] | None
+    ) -> Any:
+        if isinstance(payload, IOBase):
+            payload.seek(0)
         secure = self._address.scheme == "https"
         kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
         try:
-            with closing(kind(self._address.netloc, timeout=CONNECT_SECONDS)) as connection:
+            with closing(kind(self._address.netloc, timeout=CONNECT_SECONDS, blocksize=BLOCK_BYTES)) as connection:
                 connection.connect()
                 connection.sock.settimeout(ANSWER_SECONDS)
                 # A server that refuses a large body hangs up early, and its answer says why.
                 with suppress(BrokenPipeError, ConnectionResetError):
                     connection.request(method, self._address.path.rstrip("/") + path, payload, headers)
                 response = connection.getresponse()
+                if into and response.status == 200:
+                    return _save(response, into)
                 status, text = response.status, response.read()
         except (OSError, UnicodeError, http.client.HTTPException) as error:
             raise Unavailable(f"cannot reach {self.url}: {error}; check that the server runs") from error
@@ -108,6 +122,14 @@ class Transport:
         except (ValueError, KeyError, TypeError):
             raise Unavailable(f"{self.url} answered {status}, and not as Branchyard does") from None
         return answer
+
+
+def _save(response: http.client.HTTPResponse, into: IO[bytes]) -> None:
+    into.seek(0)
+    into.truncate()
+    into.writelines(iter(lambda: response.read(BLOCK_BYTES), b""))
+    if response.length:
+        raise http.client.IncompleteRead(b"", response.length)
 
 
 def _error(code: str, body: Mapping[str, Any]) -> BranchyardError:

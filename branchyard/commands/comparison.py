@@ -156,11 +156,14 @@ def _temporal_link(client: Client, comparison: Comparison) -> str | None:
 
 def _next_commands(comparison: Comparison) -> list[str]:
     if chosen := selected(comparison):
-        return [command_for("show", comparison, chosen)]
+        return [command_for("show", comparison, chosen)] if not chosen.changes else [command_for("apply", comparison)]
     if not comparison.all_checked:
         return [command_for("wait", comparison)]
     completed = [one for one in comparison.alternatives if one.state == "completed"]
     if not completed:
         return [command_for("logs", comparison)]
     first = min(completed, key=lambda one: one.rank or 0)
-    return [command_for("show", comparison, first), command_for("select", comparison, first)]
+    return [
+        command_for("diff" if first.changes else "show", comparison, first),
+        command_for("select", comparison, first),
+    ]

@@ -7,7 +7,20 @@ from typing import Annotated, Any
 
 import typer
 
-from branchyard.commands import admin, backups, doctor, groups, mcp, results, run, seat_run, services, setup, ui
+from branchyard.commands import (
+    admin,
+    backups,
+    changes,
+    doctor,
+    groups,
+    mcp,
+    results,
+    run,
+    seat_run,
+    services,
+    setup,
+    ui,
+)
 from branchyard.commands.output import say
 from branchyard.errors import BranchyardError, Fenced, Invalid, Refusal, TooLarge
 
@@ -18,9 +31,11 @@ PANELS: dict[str, dict[str, Any]] = {
         "compare": groups.compare,
         "wait": groups.wait,
         "show": results.show,
+        "diff": changes.diff,
         "logs": results.logs,
         "cancel": groups.cancel,
         "select": groups.select,
+        "apply": changes.apply,
         "ui": ui.ui,
     },
     "Agents": {"mcp": mcp.mcp},

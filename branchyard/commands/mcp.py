@@ -1,9 +1,15 @@
 """`branchyard mcp`: the tools for a person's own agent."""
 
+from pathlib import Path
+
 from branchyard.commands import options
 from branchyard.commands.embedded_session import open_session
+from branchyard.commands.output import say
 from branchyard.commands.person_tools import PersonTools
+from branchyard.commands.project import Project, read_project, seat_settings
 from branchyard.commands.session import SeatChoice
+from branchyard.errors import Invalid
+from branchyard.repository.working_tree import enclosing_root
 
 
 def mcp(
@@ -11,10 +17,20 @@ def mcp(
     harness: options.Harness = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
+    folders: options.Folders = None,
+    variables: options.Variables = None,
+    trust: options.Trust = False,
 ) -> None:
     """Serve the tools to your own agent over MCP, on standard input and output."""
     # The SDK takes longer to load than most commands take to finish.
     from branchyard.mcp_server import serve_tools
 
-    tools = PersonTools(open_session(), SeatChoice(seat, harness, model, base_url))
+    root = enclosing_root(Path.cwd())
+    try:
+        project = read_project(root, trust=trust, may_ask=False)
+    except Invalid as error:
+        say(f"Going on without the project's tools: {error.message}")
+        project = Project()
+    settings = seat_settings(root, project, folders or [], variables or [])
+    tools = PersonTools(open_session(), SeatChoice(seat, harness, model, base_url, settings))
     serve_tools(tools.call, tools.offered())

@@ -25,6 +25,15 @@ Model = Annotated[
 ]
 BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="Another server that speaks the model's API.")]
 
+Folders = Annotated[
+    list[Path] | None,
+    typer.Option("--with", metavar="DIR", help="Tools for the sandboxes, such as .venv or node_modules."),
+]
+Variables = Annotated[
+    list[str] | None, typer.Option("--env", metavar="NAME=VALUE", help="A plain variable for the sandboxes.")
+]
+Trust = Annotated[bool, typer.Option("--trust", help="Trust the project's branchyard.toml as it is now.")]
+
 UNIT_SECONDS = {"h": 3600, "m": 60, "s": 1, "": 1}
 
 

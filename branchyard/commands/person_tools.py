@@ -9,9 +9,11 @@ from pydantic import BaseModel
 from branchyard.commands.session import SeatChoice, Session
 from branchyard.contract.arguments import ListGroups
 from branchyard.contract.fields import parse
+from branchyard.contract.local_tools import BRANCHES_APPLY, SNAPSHOTS_CREATE, CreatedSnapshot, CreateSnapshot
 from branchyard.contract.tools import BRANCHES_LIST, TOOLS, Tool
 from branchyard.contract.views import GroupPage
 from branchyard.errors import NotFound
+from branchyard.repository.local_tools import apply_selected, create_snapshot
 
 # What fits in the 10 KB after which clients cut a result.
 LISTED_GROUPS = 10
@@ -52,7 +54,13 @@ def _list_groups(tools: PersonTools, query: ListGroups) -> GroupPage:
     return GroupPage(branches=groups[:limit], next_cursor=groups[limit - 1].id if len(groups) > limit else None)
 
 
+def _create_snapshot(tools: PersonTools, request: CreateSnapshot) -> CreatedSnapshot:
+    return create_snapshot(tools.session.client_for(tools.choice), tools.session.clients(), request)
+
+
 # The tools that are answered here, each with the function that answers it. The rest go to the server.
 LOCAL_TOOLS: list[tuple[Tool[Any, Any], Callable[[PersonTools, Any], BaseModel]]] = [
     (BRANCHES_LIST, _list_groups),
+    (SNAPSHOTS_CREATE, _create_snapshot),
+    (BRANCHES_APPLY, lambda tools, request: apply_selected(tools.session.clients(), request)),
 ]

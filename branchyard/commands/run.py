@@ -1,10 +1,5 @@
 """`branchyard run`: starts a group, follows it and prints the comparison."""
 
-import signal
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import uuid4
@@ -12,21 +7,27 @@ from uuid import uuid4
 import typer
 
 from branchyard.client.seat import Client
-from branchyard.commands import options
+from branchyard.commands import options, run_repository
+from branchyard.commands.baseline import try_checks
 from branchyard.commands.comparison import short_id, show_comparison
 from branchyard.commands.embedded_session import open_session
 from branchyard.commands.groups import cancel_alternatives, exit_status
 from branchyard.commands.output import say
 from branchyard.commands.progress import follow
+from branchyard.commands.project import Project, read_project, seat_settings
 from branchyard.commands.run_request import alternatives_from, input_files_from
 from branchyard.commands.session import SeatChoice
+from branchyard.commands.starting import start_when_free
 from branchyard.contract.arguments import StartGroup
 from branchyard.contract.fields import KIB, parse
 from branchyard.contract.tools import BRANCHES_START
 from branchyard.contract.views import Comparison
-from branchyard.errors import Conflict, Invalid
+from branchyard.repository.failures import explained
+from branchyard.repository.working_tree import root_of
 
 INTERRUPTED = 130
+# What a further round takes from the one before, unless it is given.
+INHERITED = ("checks", "protect", "check_timeout_seconds")
 
 
 def run(
@@ -44,6 +45,23 @@ def run(
     artifacts: Annotated[
         list[str] | None, typer.Option("--artifact", metavar="PATH", help="A file to bring back.")
     ] = None,
+    repo: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Work on this git repository's tracked files, as on disk.")
+    ] = None,
+    earlier_group: Annotated[
+        str | None, typer.Option("--from", metavar="GROUP", help="A further round, from that group's selected result.")
+    ] = None,
+    checks: Annotated[
+        list[str] | None, typer.Option("--check", metavar="COMMAND", help="Judges each result, in a fresh sandbox.")
+    ] = None,
+    protect: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Files that are restored before the checks run.")
+    ] = None,
+    baseline: Annotated[bool, typer.Option(help="Try the checks on the untouched files first.")] = True,
+    check_timeout: Annotated[str | None, typer.Option(metavar="TIME", help="For each check. 10m by default.")] = None,
+    folders: options.Folders = None,
+    variables: options.Variables = None,
+    trust: options.Trust = False,
     timeout: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 90s or 1h. 10m by default.")] = None,
     seat: options.Seat = None,
     harness: options.Harness = None,
@@ -55,66 +73,56 @@ def run(
     """Try several approaches to one task, and compare them. Ctrl-C cancels; a closed terminal does not."""
     if handoff == "-":
         handoff = options.read_text(Path("-"), 8 * KIB)
+    with explained():
+        root = root_of(repo) if repo else None
+    project = read_project(root, trust=trust) if root else Project()
     arguments: dict[str, Any] = {
         "request_id": uuid4(),
         "handoff": handoff,
         "alternatives": alternatives_from(tries or [], attempts, None),
-        "input_files": input_files_from(files or []),
+        "input_files": [] if root or earlier_group else input_files_from(files or []),
         "artifact_paths": [str(Path(path)) for path in artifacts or []],
         "timeout_seconds": options.seconds_in(timeout) if timeout else None,
+        "checks": checks or project.checks,
+        "protect": [*project.protect, *(protect or [])],
+        "check_timeout_seconds": options.seconds_in(check_timeout) if check_timeout else None,
     }
     # Before the services start, so that a mistake costs no wait.
     parse(StartGroup, arguments)
-    client = open_session().client_for(SeatChoice(seat, harness, model, base_url))
+    settings = seat_settings(root, project, folders or [], variables or [])
+    session = open_session()
+    earlier = session.find_group(earlier_group) if earlier_group else None
+    if earlier and not seat:
+        seat = earlier[0].seat().name
+    client = session.client_for(SeatChoice(seat, harness, model, base_url, settings))
+    if earlier:
+        asked = earlier[0].group(earlier[1].id).request
+        arguments |= {name: arguments[name] or asked.get(name) for name in INHERITED}
+        arguments |= run_repository.from_round(client, earlier, root, files or [])
+    elif root:
+        arguments |= run_repository.from_disk(client, root, files or [])
     if not tries and client.seat().harness == "shell":
         arguments["alternatives"] = alternatives_from([], attempts, handoff)
-    raise typer.Exit(_carry_out(client, parse(StartGroup, arguments), detach, as_json))
+    raise typer.Exit(_carry_out(client, parse(StartGroup, arguments), baseline, detach, as_json))
 
 
-def _carry_out(client: Client, request: StartGroup, detach: bool, as_json: bool) -> int:
-    comparison = None
+def _carry_out(client: Client, request: StartGroup, baseline: bool, detach: bool, as_json: bool) -> int:
+    started: list[Comparison] = []
     try:
         with client.hold_lease():
-            for attempt in count():
-                # An interrupt must not fall between the start and our knowing what to cancel.
-                with _interrupt_held_back():
-                    comparison = _start_if_room(client, request)
-                if comparison:
-                    break
-                if attempt == 0:
-                    say("Waiting for earlier work to free the seat's slots. `branchyard list` shows it.")
-                time.sleep(min(0.05 * (attempt + 1), 1))
-            assert comparison
+            if baseline and request.checks:
+                try_checks(client, request)
+            start_when_free(
+                client, len(request.alternatives), lambda: started.append(client.call(BRANCHES_START, request))
+            )
+            comparison = started[0]
             if not detach:
                 say(f"Started group {short_id(comparison.id)}.", "dim")
                 comparison = follow(client, comparison)
     except KeyboardInterrupt:
-        if comparison:
+        for group in started:
             say("Cancelling.")
-            show_comparison(client, cancel_alternatives(client, comparison, comparison.alternatives), as_json)
+            show_comparison(client, cancel_alternatives(client, group, group.alternatives), as_json)
         return INTERRUPTED
     show_comparison(client, comparison, as_json)
     return 0 if detach else exit_status(comparison)
-
-
-def _start_if_room(client: Client, request: StartGroup) -> Comparison | None:
-    try:
-        return client.call(BRANCHES_START, request)
-    except Conflict as conflict:
-        if conflict.details.get("reason") != "slots_full":
-            raise
-    if len(request.alternatives) > (slots := client.seat().max_workers):
-        raise Invalid(f"the seat has {slots} slots (max_workers), too few for {len(request.alternatives)} alternatives")
-    return None
-
-
-@contextmanager
-def _interrupt_held_back() -> Iterator[None]:
-    interrupts: list[int] = []
-    usual = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-    if interrupts:
-        signal.raise_signal(signal.SIGINT)

@@ -1,13 +1,13 @@
 """Turns what a person typed into the arguments of branches.start."""
 
 import os
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
 from branchyard.commands.options import read_text
 from branchyard.contract.arguments import FILE_COUNT, INPUT_BYTES
 from branchyard.errors import Invalid
+from branchyard.repository.working_tree import files_in
 
 # For a task that comes without approaches. Unlike prompts give results that are worth comparing.
 APPROACHES = {
@@ -46,22 +46,11 @@ def input_files_from(paths: list[Path]) -> list[dict[str, str]]:
     for given in paths:
         path = Path(os.path.abspath(given))
         base = Path.cwd() if path.is_relative_to(Path.cwd()) else path.parent
-        for file in _files_in(path):
+        for file in files_in(path):
             content = read_text(file, INPUT_BYTES, verbatim=True)
             if "\0" in content:
                 raise Invalid(f"{file} holds a NUL byte, so it is not UTF-8 text; leave it out, or save it as UTF-8")
             files[file] = {"path": str(file.relative_to(base)), "content": content}
             if len(files) > FILE_COUNT:
-                raise Invalid(f"--file {given}: that makes more than {FILE_COUNT} files; name fewer")
+                raise Invalid(f"--file {given}: that makes more than {FILE_COUNT} files; name fewer, or use --repo")
     return list(files.values())
-
-
-def _files_in(path: Path) -> Iterator[Path]:
-    """Within a folder, links and hidden files stay behind: they often lead to secrets."""
-    if not path.is_dir():
-        yield path
-        return
-    for child in sorted(path.iterdir()):
-        is_hidden = child.name.startswith(".") or child.name == "__pycache__"
-        if not (is_hidden or child.is_symlink()) and (child.is_dir() or child.is_file()):
-            yield from _files_in(child)

@@ -2,8 +2,13 @@
 
 import json
 from bisect import bisect_right
+from typing import TypeVar
+
+from pydantic_core import to_jsonable_python
 
 from branchyard.errors import Invalid
+
+Item = TypeVar("Item")
 
 
 def head(text: str, most_bytes: int) -> str:
@@ -35,3 +40,10 @@ def head_as_serialised(text: str, most_bytes: int) -> str:
         return text
     too_long = bisect_right(range(len(text)), most_bytes, key=lambda length: serialised_size(text[:length]))
     return text[: max(too_long - 1, 0)]
+
+
+def first_that_fit(items: list[Item], most_bytes: int) -> list[Item]:
+    for count, item in enumerate(items):
+        if (most_bytes := most_bytes - serialised_size(to_jsonable_python(item)) - len(", ")) < 0:
+            return items[:count]
+    return items

@@ -63,6 +63,10 @@ class SandboxSettings(Input):
     resources: Resources = Field(default_factory=Resources)
     environment: Annotated[dict[VariableName, Argument], Field(max_length=128)] = {}
     folders: Annotated[list[Folder], Field(max_length=32)] = []
+    project: Annotated[Line, Field(pattern=r"^/.")] | None = Field(
+        default=None,
+        description="A path that leads to the workspace, so that editable installs find the worker's code.",
+    )
     image: Line | None = None
     runtime_class: Line | None = None
     node_selector: dict[Line, Line] = {}

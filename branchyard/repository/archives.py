@@ -20,10 +20,8 @@ HEADER_BYTES = 64 * 1024
 # Room for each member's headers and padding.
 ARCHIVE_BYTES = SNAPSHOT_BYTES + SNAPSHOT_FILES * 4096
 
-Files = Iterable[tuple[bytes, Content]]
 
-
-def write_archive(files: Files, target: IO[bytes]) -> None:
+def write_archive(files: Iterable[tuple[bytes, Content]], target: IO[bytes]) -> None:
     with gzip.GzipFile(fileobj=target, mode="wb", compresslevel=1) as archive:
         for path, content in files:
             member = tarfile.TarInfo(os.fsdecode(path))

@@ -16,7 +16,8 @@ def call(agent, name, arguments, **options):
 
 
 def test_from_start_to_select(agent):
-    assert [tool["name"] for tool in json.loads(tools(agent, "list").stdout)["tools"]] == list(TOOLS)
+    listed = [tool["name"] for tool in json.loads(tools(agent, "list").stdout)["tools"]]
+    assert listed == [*TOOLS, "snapshots.create", "branches.apply"]
     request = "\ufeff" + json.dumps(group_request("echo é", "false")) + "\r\n"
     started = json.loads(tools(agent, "call", "branches.start", "-", input=request).stdout)
     group = call(agent, "branches.wait", {"id": started["id"]})

@@ -1,0 +1,71 @@
+"""The tools that the MCP servers and steadmesh-tools answer themselves, because they use the caller's disk."""
+
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from branchyard.contract.arguments import ById
+from branchyard.contract.fields import Id, Input, Line
+from branchyard.contract.tools import Tool
+from branchyard.contract.views import View
+
+
+class CreateSnapshot(Input):
+    path: Line = Field(".", description="A folder in the git repository. The whole repository is packed.")
+    files: list[Line] = Field([], max_length=256, description="Untracked or secret files to add, relative to path.")
+    from_group: Id | None = Field(None, description="Start from this group's selected result, not from the disk.")
+
+
+class CreatedSnapshot(View):
+    snapshot: str
+    follows: UUID | None
+    file_count: int
+    bytes: int
+    # The first paths of each kind, and how many there are.
+    left_out: dict[str, list[str]]
+    left_out_counts: dict[str, int]
+
+
+class ApplyResult(ById):
+    path: Line | None = Field(None, description="The working tree. By default, the one this runs in.")
+    dry_run: bool = Field(False, description="Only say what would change.")
+    branch: Line | None = Field(None, description="Commit to this new branch, and leave the files alone.")
+
+
+class AppliedFile(View):
+    path: str
+    action: Literal["added", "edited", "deleted"]
+    link_to: str | None = None
+
+
+class Applied(View):
+    name: str
+    folder: str
+    dry_run: bool
+    branch: str | None
+    file_count: int
+    files: list[AppliedFile]
+
+
+SNAPSHOTS_CREATE = Tool(
+    "snapshots.create",
+    "write",
+    CreateSnapshot,
+    CreatedSnapshot,
+    "Store the git-tracked files of a repository on this machine, as they are on disk, for workers to start"
+    " from. Untracked files, submodules and likely secrets are left out, and listed. Pass the answer's snapshot"
+    " (and follows, if not null) to branches.start, with checks such as the test command and protect globs such as"
+    " tests/**. Then branches.wait with until=checked, branches.diff, branches.select and branches.apply.",
+)
+BRANCHES_APPLY = Tool(
+    "branches.apply",
+    "write",
+    ApplyResult,
+    Applied,
+    "Write a group's selected result into a working tree on this machine, merged with what has changed there"
+    " since. On any conflict it changes nothing and names the files. It leaves git's index alone, and is harmless"
+    " to repeat. Call branches.select first.",
+)
+
+DISK_TOOLS: list[Tool[Any, Any]] = [SNAPSHOTS_CREATE, BRANCHES_APPLY]

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test-browser bench chaos chaos-kubernetes sandbox-image test-kubernetes install lint test test-install
+.PHONY: demo test-browser bench chaos chaos-kubernetes sandbox-image test-kubernetes install lint test test-install
 
 install: .venv/installed
 
@@ -9,6 +9,9 @@ install: .venv/installed
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
+
+demo: install
+	@PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
 
 lint: install
 	$(BIN)/ruff check
@@ -45,7 +48,7 @@ test-install: install
 	$(BIN)/pytest tests/install
 
 # The real agent programs and a real small model, installed once into the user's cache.
-.PHONY: test-agents
+.PHONY: demo test-agents
 test-agents: install
 	$(BIN)/python -m tests.agents.install
 	$(BIN)/pytest tests/agents

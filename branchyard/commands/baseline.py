@@ -15,7 +15,8 @@ from branchyard.errors import Invalid
 
 # What a shell answers for a program that is not executable, or not there.
 CANNOT_EXECUTE = (126, 127)
-MISSING_MODULE = re.compile(r"^\S*python[\d.]*: No module named", re.MULTILINE)
+# `python -m` and `npx` say so in words instead.
+MISSING_TOOL = re.compile(r"^(\S*python[\d.]*: No module named|npm error A complete log)", re.MULTILINE)
 
 
 def try_checks(client: Client, request: StartGroup) -> None:
@@ -54,4 +55,4 @@ def _cannot_execute(verdict: Verdict) -> bool:
     if verdict.reason:
         # A hang or a leak may be the very fault that is to be mended.
         return verdict.reason not in ("timed_out", "out_of_memory")
-    return verdict.exit_code in CANNOT_EXECUTE or (not verdict.passed and bool(MISSING_MODULE.search(verdict.output)))
+    return verdict.exit_code in CANNOT_EXECUTE or (not verdict.passed and bool(MISSING_TOOL.search(verdict.output)))

@@ -53,7 +53,9 @@ def _checks(alternative: AlternativeView) -> Text:
 def _changes(alternative: AlternativeView) -> Text:
     if not (changes := alternative.changes):
         return cell("")
-    return cell(f"+{changes.lines_added} -{changes.lines_removed} in {changes.files_changed}")
+    if not (files := changes.files_changed):
+        return cell("none")
+    return cell(f"+{changes.lines_added} -{changes.lines_removed} in {files} file{'s' * (files > 1)}")
 
 
 def _artifacts(alternative: AlternativeView) -> Text:

@@ -23,6 +23,7 @@ from branchyard.errors import Invalid
 from branchyard.interpreters import interpreter_paths
 
 SETTINGS_FILE = "branchyard.toml"
+USUAL_FOLDERS = (".venv", "venv", "node_modules")
 
 
 class Project(Input):
@@ -81,6 +82,12 @@ def seat_settings(root: Path | None, project: Project, folders: list[Path], vari
             raise Invalid(f"--env {given[:60]!r}: write it as NAME=VALUE")
         environment[name] = value
     named = dict.fromkeys(Path(os.path.abspath(folder)) for folder in [*map(Path, project.folders), *folders])
+    if root and not named and not server_url():
+        for name in (name for name in USUAL_FOLDERS if (root / name).is_dir()):
+            say(
+                f"Sandboxes do not see {name}. To give them its tools, add --with {os.path.relpath(root / name)}.",
+                "dim",
+            )
     listed = [_folder(path, root) for path in named]
     if any(path.name == "node_modules" for path in named):
         listed += [{"path": str(path)} for path in _node(root or Path.cwd()) if path.is_dir()]

@@ -6,7 +6,7 @@ from pathlib import Path
 from branchyard.client.seat import Client
 from branchyard.contract.local_tools import Applied, AppliedFile
 from branchyard.errors import Invalid
-from branchyard.repository.branch import commit_to_branch
+from branchyard.repository.branch import commit_to_branch, plan_on_head
 from branchyard.repository.manifest import shown
 from branchyard.repository.plan import Step, plan
 from branchyard.repository.rounds import SelectedResult
@@ -18,18 +18,20 @@ from branchyard.sandbox.objects import LINK
 def apply_result(
     result: SelectedResult, clients: list[Client], folder: Path | None, *, dry_run: bool, branch: str | None
 ) -> Applied:
-    root = _root_for(result, folder)
-    steps = plan(result.objects, result.histories(clients), os.fsencode(root))
-    if not steps and not result.task.changes and not result.task.request["artifact_paths"]:
+    if not result.task.changes and not result.task.request["artifact_paths"]:
         raise Invalid(f"{result.name!r} brought back no files; start with a snapshot (--repo) or with artifacts")
-    if branch is not None:
+    root, histories = _root_for(result, folder), result.histories(clients)
+    if branch is None:
+        steps = plan(result.objects, histories, os.fsencode(root))
+        if not dry_run:
+            write(os.fsencode(root), steps)
+    else:
         git(root, "check-ref-format", "--branch", branch)
         if root_of(root) != root:
             raise Invalid(f"a branch holds a whole repository, and {root} is not the top of one")
+        steps = plan_on_head(result.objects, histories, root)
         if not dry_run:
             commit_to_branch(root, steps, branch, f"Apply {result.name}\n\nBranchyard group {result.task.group_id}.\n")
-    elif not dry_run:
-        write(os.fsencode(root), steps)
     files = [_describe(step) for step in steps if step.before != step.after]
     return Applied(
         name=result.name,

@@ -2,12 +2,14 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from branchyard.errors import Conflict, Invalid
-from branchyard.repository.plan import Step
+from branchyard.repository.plan import Step, plan
+from branchyard.repository.rounds import Histories
 from branchyard.repository.working_tree import git
-from branchyard.sandbox.objects import LINK
+from branchyard.sandbox.objects import LINK, Objects
 
 STAND_IN = {
     f"GIT_{role}_{field}": value
@@ -16,8 +18,20 @@ STAND_IN = {
 }
 
 
+def plan_on_head(objects: Objects, histories: Histories, root: Path) -> list[Step]:
+    """The result alone, on the last commit. If it builds on uncommitted edits, its files as they would be on disk."""
+    with tempfile.TemporaryDirectory(prefix="branchyard-") as folder, suppress(Conflict):
+        index, copy = f"{folder}/index", f"{folder}/files/"
+        git(root, "read-tree", _head(root) or "--empty", GIT_INDEX_FILE=index)
+        committed = set(git(root, "ls-files", "-z", GIT_INDEX_FILE=index).split(b"\0"))
+        wanted = b"".join(path + b"\0" for path in histories if path in committed)
+        git(root, "checkout-index", f"--prefix={copy}", "-z", "--stdin", feed=wanted, GIT_INDEX_FILE=index)
+        return plan(objects, histories, os.fsencode(copy))
+    return plan(objects, histories, os.fsencode(root))
+
+
 def commit_to_branch(root: Path, steps: list[Step], name: str, message: str) -> None:
-    head = _ask(root, "rev-parse", "--verify", "HEAD")
+    head = _head(root)
     with tempfile.TemporaryDirectory(prefix="branchyard-") as folder:
         index = f"{folder}/index"
         git(root, "read-tree", head or "--empty", GIT_INDEX_FILE=index)
@@ -43,6 +57,10 @@ def _entry(root: Path, step: Step) -> bytes:
     how = "--no-filters" if step.after.mode == LINK else f"--path={os.fsdecode(step.path)}"
     object_id = git(root, "hash-object", "-w", "--stdin", how, feed=step.after.data).strip()
     return b"%s %s\t%s\0" % (step.after.mode.encode(), object_id, step.path)
+
+
+def _head(root: Path) -> str | None:
+    return _ask(root, "rev-parse", "--verify", "HEAD")
 
 
 def _ask(root: Path, *arguments: str) -> str | None:

@@ -46,6 +46,8 @@ def first_and_last(objects: Objects, histories: Histories) -> list[str]:
 
 def plan(objects: Objects, histories: Histories, root: bytes) -> list[Step]:
     """A step for every path that the result changes, also where the folder has that change already."""
+    for path in histories:
+        check_path(path)
     versions = list({version for history in histories.values() for version in history if version})
     files: dict[Version | None, File | None] = {None: None}
     for version, content in zip(versions, objects.contents(versions), strict=True):
@@ -61,7 +63,6 @@ def plan(objects: Objects, histories: Histories, root: bytes) -> list[Step]:
     clashes: dict[bytes, str] = {}
     # Renames last, so that each replaces the plain deletion of its old name.
     for path in sorted(histories, key=renamed_from.__contains__):
-        check_path(path)
         try:
             old = renamed_from.get(path)
             if old and not (_current(root, old) and _current(root, path)):

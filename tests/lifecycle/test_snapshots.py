@@ -159,3 +159,22 @@ def test_plain_artifacts_have_a_diff_against_the_input_files(seat):
     first, second = task_ids(group)
     assert statuses(seat, first) == {"a": "edited", "b": "added"}
     assert statuses(seat, first, other=second) == {"a": "edited"}
+
+
+def test_the_advice_says_when_the_checks_tell_nothing_apart(seat):
+    group = seat.run(
+        "seq 9 > file", "true", "seq 2 > file", snapshot=upload(seat, {}), checks=["test ! -e file"], until="checked"
+    )
+    assert [each["rank"] for each in group["alternatives"]] == [2, 3, 1]
+    assert "tell nothing apart" not in group["advice"]
+    inputs = [{"path": "test", "content": "false"}]
+    seat.wait(group, "cleaned")
+    group = seat.run(
+        *("echo true > test", "true"),
+        input_files=inputs,
+        artifact_paths=["test"],
+        checks=["sh test"],
+        protect=["test"],
+        until="checked",
+    )
+    assert "No alternative passed every check. The checks tell nothing apart" in group["advice"]

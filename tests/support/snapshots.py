@@ -29,8 +29,8 @@ def archive(files, mode="w:gz"):
     return packed.getvalue()
 
 
-def upload(seat, files):
-    response = seat.post("/v1/snapshots", content=archive(files))
+def upload(seat, files, mode="w:gz"):
+    response = seat.post("/v1/snapshots", content=archive(files, mode))
     assert response.status_code == 200, response.text
     return response.json()["snapshot"]
 

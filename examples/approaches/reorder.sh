@@ -1,0 +1,3 @@
+# Keep the parser, and turn a day-first date around.
+sed -i 's|^    return date|    if "/" in text:\n        year, day = day, year\n&|' dates.py
+echo "Swapped the day and the year where the date has slashes."

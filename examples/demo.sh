@@ -1,0 +1,29 @@
+#!/bin/sh
+# Tries four ways to mend a date parser, then selects one and applies it. Needs no model and no key.
+set -eu
+examples=$(cd "$(dirname "$0")" && pwd)
+scratch=$(mktemp -d)
+unset BRANCHYARD_URL STEADMESH_PLATFORM_URL STEADMESH_PLATFORM_URL_FILE
+export BRANCHYARD_HOME="$scratch/home"
+trap 'branchyard stop >/dev/null 2>&1; rm -rf "$scratch"' EXIT
+trap 'exit 130' INT TERM HUP
+
+step() { printf '\n$ %s\n' "$*"; "$@"; }
+approach() { printf '%s=' "$1"; cat "$examples/approaches/$1.sh"; }
+
+cp -R "$examples/dates" "$scratch/dates"
+cd "$scratch/dates"
+git init --quiet
+git add .
+
+check='python3 -m unittest discover -s tests'
+echo "\$ branchyard run 'Fix the failing date parser' --seat shell --repo . --check '$check' --protect 'tests/**' --try ..."
+branchyard run "Fix the failing date parser" --seat shell --repo . --check "$check" --protect 'tests/**' \
+    --try "$(approach reorder)" --try "$(approach strptime)" --try "$(approach skip-test)" --try "$(approach dateutil)"
+
+step branchyard diff last reorder
+step branchyard diff last reorder strptime
+printf '\n$ branchyard select last strptime    # The ranking is advice. The choice is yours.\n'
+branchyard select last strptime | grep '^Selected'
+step branchyard apply last
+step python3 -m unittest discover -s tests

@@ -83,8 +83,9 @@ def _ending(terminated: Manifest) -> Trouble:
     if terminated.get("reason") == "StartError":
         words = _told("The seat's image could not start python3, which it needs on its PATH", terminated)
         return Trouble("refused", "image_unusable", words)
-    words = _told(f"The sandbox exited with status {terminated['exitCode']}", terminated)
-    return Trouble("lost", "exited", words)
+    # The message is the end of the runner's log, and a traceback names its cause last.
+    last_line = {"message": terminated.get("message", "").strip().rpartition("\n")[2]}
+    return Trouble("lost", "exited", _told(f"The sandbox exited with status {terminated['exitCode']}", last_line))
 
 
 def _obstacle(waiting: Manifest, image: str) -> Trouble | None:

@@ -129,6 +129,8 @@ class Task:
     def _explain(self, exit_code: int) -> str:
         if exit_code > 0:
             errors = self._errors.end(ERROR_BYTES)
+            if "module specification for 'branchyard.agent'" in errors:
+                return "The built-in agent needs an image based on Branchyard's; change the seat's image or harness."
             return errors if errors.strip() else f"The harness exited with status {exit_code}."
         hint = " It may have run out of memory." if exit_code == -signal.SIGKILL else ""
         ending = f"The harness was ended by signal {-exit_code} ({signal.strsignal(-exit_code)}).{hint}"

@@ -50,6 +50,12 @@ def test_the_built_in_agent_works_through_the_gateway(stack):
     assert result["artifacts"] == [{"path": "where", "content": f"sandbox-{spare['id']}\n"}]
 
 
+def test_the_built_in_agent_says_what_image_it_needs(stack):
+    with Provider(in_turn()) as provider:
+        seat = model_seat(stack, provider, harness="agent", image=PLAIN_IMAGE)
+        assert "an image based on Branchyard's" in seat.run_task("Begin.")["result"]["error"]
+
+
 def test_the_seats_settings_shape_the_pod(cluster, stack):
     cluster.apply(
         {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "own"}, "handler": "runc"}

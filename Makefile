@@ -26,7 +26,7 @@ sandbox-image: install
 	PYTHON=$(BIN)/python deploy/local/build-image sandbox dist/sandbox-image.tar
 
 # On a disposable cluster of its own, or the one whose folder BRANCHYARD_TEST_CLUSTER names.
-ON_PODS := $(wildcard tests/lifecycle tests/kubernetes)
+ON_PODS := tests/lifecycle tests/repository/test_flow.py tests/kubernetes
 test-kubernetes: install
 	PYTHON=$(BIN)/python deploy/local/with-cluster $(if $(MAY_SKIP),--may-skip) \
 		$(BIN)/python -m pytest -p tests.kubernetes.plugin $(ON_PODS)

@@ -20,7 +20,7 @@ MEMORY_INTERVAL_SECONDS = 0.1
 
 
 def spawn(command: list[str], environment: dict[str, str], descriptors: tuple[int, int, int]) -> int:
-    """Starts `command` in a session of its own, on the given standard input, output and error."""
+    """Starts `command` in a process group of its own, on the given standard input, output and error."""
     name = command[0]
     folders = [""] if "/" in name else environment.get("PATH", "").split(":")
     for path in (os.path.join(folder, name) for folder in folders):
@@ -30,7 +30,8 @@ def spawn(command: list[str], environment: dict[str, str], descriptors: tuple[in
                 [path, *command[1:]],
                 environment,
                 file_actions=[(os.POSIX_SPAWN_DUP2, ours, its) for its, ours in enumerate(descriptors)],
-                setsid=True,
+                # Not setsid, which conda's Python is built without. A sandbox has no terminal to leave.
+                setpgroup=0,
                 setsigmask=(),
                 setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
             )

@@ -1,8 +1,13 @@
+import json
+import os
+import re
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
+from tests.support.person import REPOSITORY
 from tests.support.review import link_for, request_link, text_of
 from tests.support.seat import FOREVER, states
 from tests.support.stack import ADMIN_TOKEN
@@ -115,3 +120,10 @@ def test_links_and_sessions_work_on_any_replica_and_after_a_restart(new_stack, s
     assert visit.http.get(visit.home.replace(second.url, first.url) + "/").status_code == 200
     second.start()
     assert visit.get().status_code == 200
+
+
+def test_the_example_in_the_docs_makes_a_link(stack, seat):
+    script = re.search(r"```sh\n(curl.*?)```", (REPOSITORY / "docs/review-page.md").read_text(), re.DOTALL)[1]
+    variables = {"PATH": os.environ["PATH"], "BRANCHYARD_URL": stack.url, "BRANCHYARD_TOKEN": seat.token}
+    link = json.loads(subprocess.check_output(["sh", "-c", script], env=variables))
+    assert follow(link["url"]).status_code == 303

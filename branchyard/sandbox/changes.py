@@ -25,10 +25,12 @@ ALWAYS_IGNORED = (
 
 def patch_since(objects: Objects, base: str, borrowed: list[str], note: Callable[[str], None]) -> bytes:
     before = objects.files(base)
-    outside = {os.fsencode(path) for path in borrowed}
-    found = dict(_walk(outside, note))
-    below_outside = tuple(path + b"/" for path in outside)
-    deleted = [path for path in before if path not in found and not path.startswith(below_outside)]
+    # In the seat's folders, only the snapshot's own files count.
+    lent = [os.fsencode(path) for path in borrowed]
+    skipped = {each for each in lent if not any((path + b"/").startswith(each + b"/") for path in before)}
+    mounts = tuple(each + b"/" for each in lent if os.path.ismount(ROOT + each))
+    found = {path: status for path, status in _walk(skipped, note) if path in before or not path.startswith(mounts)}
+    deleted = [path for path in before if path not in found]
     edited = [path for path in found if path in before and _version(path, found[path]) != before[path]]
     added = _not_ignored(objects, base, list(before), [path for path in found if path not in before])
     sizes = {path: found[path].st_size for path in edited + added}
@@ -49,7 +51,7 @@ def patch_since(objects: Objects, base: str, borrowed: list[str], note: Callable
     return bytes(patch)
 
 
-def _walk(outside: set[bytes], note: Callable[[str], None]) -> Iterator[tuple[bytes, os.stat_result]]:
+def _walk(skipped: set[bytes], note: Callable[[str], None]) -> Iterator[tuple[bytes, os.stat_result]]:
     folders = [b""]
     while folders:
         folder = folders.pop()
@@ -57,7 +59,7 @@ def _walk(outside: set[bytes], note: Callable[[str], None]) -> Iterator[tuple[by
             os.chmod(ROOT + folder, 0o700)
         for name in os.listdir(ROOT + folder):
             path = folder + name
-            if name.lower() == b".git" or path in outside:
+            if name.lower() == b".git" or path in skipped:
                 continue
             status = os.lstat(ROOT + path)
             if stat.S_ISDIR(status.st_mode):

@@ -22,6 +22,9 @@ from branchyard.store.session import Session
 from branchyard.store.tables.blobs import Blob, Kind
 from branchyard.store.tables.tasks import TaskRun
 
+# Apart from the snapshots' jobs, so that no large upload makes a result miss its deadline.
+_patch_jobs = asyncio.Semaphore(4)
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -35,7 +38,7 @@ class Diff:
 
 async def store_changes(database: Database, seat_id: UUID, patch: IO[bytes], protect: list[str]) -> Changes:
     sha256 = (await asyncio.to_thread(hashlib.file_digest, patch, "sha256")).hexdigest()  # type: ignore[arg-type]
-    async with snapshots.git_jobs:
+    async with _patch_jobs:
         blob, changed = await _store(database, seat_id, "patch", sha256, patch)
         touched = await asyncio.to_thread(sum, (patches.touches(file, protect) for file in changed))
     return Changes(**blob.details, patch_sha256=sha256, patch_bytes=blob.size, protected_touched=touched)

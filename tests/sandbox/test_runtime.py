@@ -15,6 +15,7 @@ from activities.runtime import CannotCreate, SandboxSpec
 from branchyard.contract.seats import SandboxSettings
 from branchyard.embedded.programs import ensure_programs
 from tests.support.person import alive
+from tests.support.snapshots import statuses, upload
 
 
 @pytest.fixture
@@ -99,3 +100,13 @@ def test_workers_that_see_different_jails_cannot_run_together(services, tmp_path
                     pass
 
     asyncio.run(story())
+
+
+def test_in_a_seats_folder_the_snapshots_own_files_still_count(stack, tmp_path):
+    (tmp_path / "vendor").mkdir()
+    (tmp_path / "vendor/installed").write_text("from the host\n")
+    seat = stack.new_seat(folders=[{"path": str(tmp_path / "vendor"), "at": "vendor"}], project="/workspace/app")
+    snapshot = upload(seat, {"vendor/patched": b"1\n", "app/code": b"1\n"})
+    task = seat.run_task("cat vendor/installed | tee vendor/patched vendor/cache app/new", snapshot=snapshot)
+    assert statuses(seat, task["id"]) == {"vendor/patched": "edited", "app/new": "added"}
+    assert os.listdir(tmp_path / "vendor") == ["installed"]

@@ -11,6 +11,10 @@ trap 'exit 130' INT TERM HUP
 step() { printf '\n$ %s\n' "$*"; "$@"; }
 approach() { printf '%s=' "$1"; cat "$examples/approaches/$1.sh"; }
 
+if ! git --version >/dev/null 2>&1; then
+    PATH=$PATH:$(python -I -c 'from branchyard.embedded.programs import ensure_programs; print(ensure_programs())')
+fi
+
 cp -R "$examples/dates" "$scratch/dates"
 cd "$scratch/dates"
 git init --quiet

@@ -1,6 +1,7 @@
 """What a jail sees of the host."""
 
 import importlib.util
+import shutil
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,6 +68,9 @@ def view_for(settings: SandboxSettings, socket_folder: Path) -> View:
         view.show(paths)
         view.links |= {OURS / "bin" / name: program for name, program in commands.items()}
     view.links |= {OURS / "fallback" / name: PYTHON for name in ("python", "python3")}
+    if not shutil.which("git", path=":".join(SYSTEM_PATH)) and (git := shutil.which("git")):
+        view.show(interpreter_paths(Path(git).resolve()))
+        view.links[OURS / "fallback/git"] = Path(git).resolve()
     view.search_path += [str(OURS / "bin"), *SYSTEM_PATH, str(OURS / "fallback")]
     return view
 

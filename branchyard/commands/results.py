@@ -42,7 +42,8 @@ def show(
     else:
         report(printable_line(f"{alternative.name}: {state_of(alternative)}"), "bold")
         sections = [(part, result[part]) for part in ("output", "error") if result.get(part)]
-        sections += [(f"{'passed' if one.passed else 'failed'}: {one.command}", one.output) for one in task.checks]
+        if task.checks:
+            sections.append(("checks", _check_output(client, task.id)))
         for heading, text in [*sections, *files.items()]:
             report(f"\n── {printable_line(heading)}", "dim")
             print(printable(text).removesuffix("\n"), flush=True)
@@ -93,3 +94,11 @@ class _LogReader:
         end = text.rfind("\n") + 1 if whole_lines and not self.ended else len(text)
         self._unfinished_line = text[end:]
         return text[:end]
+
+
+def _check_output(client: Client, task_id: object) -> str:
+    text, offset = "", 0
+    while offset is not None:
+        page = client.call_tool("tasks.get", {"id": task_id, "part": "checks", "offset": offset})
+        text, offset = text + page["content"], page["next_offset"]
+    return text

@@ -119,7 +119,8 @@ def test_a_linked_worktree_that_has_moved_on(person, tmp_path):
 def test_two_rounds_then_apply(person, tmp_path):
     project = Project(tmp_path / "project", {"file": b"zero\n", "other": b""})
     person = at(person, project.root)
-    first = choose(person, "echo one > file; echo first > first", "--repo=.", "--check=test -e first")
+    first = choose(person, "echo one > file; echo first > first", "--repo=.", "--check=seq 3000; test -e first")
+    assert "\n".join(map(str, range(1, 3001))) in person.run("show", first, "chosen").stdout
     second = choose(person, "sed -i s/one/two/ file; cp first second", f"--from={first}")
     assert person.json("compare", second)["alternatives"][1]["checks"][0]["passed"]
     person.run("apply", second)

@@ -24,8 +24,9 @@ async def open_cluster() -> AsyncIterator[client.ApiClient]:
     if path := os.environ.get("KUBECONFIG"):
         try:
             loader = await config.load_kube_config(path, client_configuration=configuration, persist_config=False)
-        except (config.ConfigException, OSError, YAMLError) as error:
-            raise Invalid(f"cannot use KUBECONFIG={path}: {error}") from error
+        # The client raises TypeError for a file that is empty or holds no mapping.
+        except (config.ConfigException, OSError, TypeError, UnicodeError, YAMLError) as error:
+            raise Invalid(f"KUBECONFIG={path} must name a kubeconfig with a current context: {error}") from error
         refreshing = asyncio.create_task(config.refresh_token(loader, configuration))
     elif "KUBERNETES_SERVICE_HOST" in os.environ:
         config.load_incluster_config(configuration)

@@ -10,6 +10,7 @@ import pytest
 
 from activities.kubernetes import open_runtime, shared_watch, standing_objects
 from activities.runtime import SandboxSpec
+from branchyard.cluster import open_cluster
 from branchyard.contract.seats import SandboxSettings
 from branchyard.errors import BranchyardError
 from branchyard.settings import Settings
@@ -131,6 +132,14 @@ def test_bad_settings_are_named(settings, changes, words):
 
     with pytest.raises(BranchyardError, match=words):
         asyncio.run(scenario())
+
+
+@pytest.mark.parametrize("content", ["", "words", "key: [", "kind: Config"])
+def test_a_bad_kubeconfig_is_named(tmp_path, monkeypatch, content):
+    (tmp_path / "config").write_text(content)
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "config"))
+    with pytest.raises(BranchyardError, match="must name a kubeconfig"):
+        asyncio.run(open_cluster().__aenter__())
 
 
 def test_the_ambient_context_is_never_used(cluster, services, settings, tmp_path):

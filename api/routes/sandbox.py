@@ -81,6 +81,16 @@ async def append_log(request: Request) -> Response:
     return Response(status_code=204)
 
 
+@router.post("/stop")
+async def wait_for_stop(request: Request) -> Response:
+    runner = runner_of(request)
+    with waiting(request, runner, runner.sandbox_id, CLAIM_WAIT_SECONDS) as news:
+        while not (await working_sandbox(request, runner)).told_to_stop:
+            if not await news.more(CLAIM_WAIT_SECONDS):
+                return Response(status_code=204)
+    return answer({"stop": True})
+
+
 async def _still_open(tx: Session, runner: Runner, role: str) -> Binding | None:
     """None if this report, or another ending, has been recorded already."""
     binding = await claims.lock_binding(tx, runner)

@@ -23,7 +23,7 @@ STEPS = ["record_task", "create_sandbox", "mark_running", "await_result", "store
 
 
 class DefaultServer(Temporal):
-    tuning = ()
+    tuning, memory = (), {}
 
 
 class Steps:

@@ -1,5 +1,6 @@
 """The embedded Temporal: the dev server with its UI, on loopback only."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from branchyard.embedded.part import Part
@@ -23,6 +24,8 @@ class Temporal(Part):
         *(f"--sqlite-pragma={pragma}" for pragma in PRAGMAS),
         *(f"--dynamic-config-value={value}" for value in DYNAMIC_CONFIG),
     )
+    # Trades some memory for less time in Go's collector.
+    memory: Mapping[str, str] = {"GOGC": "400", "GOMEMLIMIT": "768MiB"}
 
     def __init__(self, folder: Path, programs: Path) -> None:
         super().__init__(folder)
@@ -49,7 +52,7 @@ class Temporal(Part):
         ]
         command: list[str | Path] = [self._programs / "temporal", "server", "start-dev", *options]
         # It does not start without a user name, which a container's uid may lack.
-        return self.spawn(command, env={"HOME": str(self.folder), "USER": "branchyard"})
+        return self.spawn(command, env={"HOME": str(self.folder), "USER": "branchyard", **self.memory})
 
     def is_ready(self) -> bool:
         # It prints its addresses last, after it has registered the search attributes.

@@ -40,6 +40,7 @@ def spawn(command: list[str], environment: dict[str, str], descriptors: tuple[in
 
 class Process:
     def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+        self._ended = False
         stdin, self._stdin = os.pipe()
         self._stdout, stdout = os.pipe()
         self._stderr, stderr = os.pipe()
@@ -65,12 +66,19 @@ class Process:
         else:
             threading.Thread(target=write, daemon=True).start()
 
+    def kill(self) -> None:
+        """From another thread: `supervise` then ends the rest."""
+        if not self._ended:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._pid, signal.SIGKILL)
+
     def supervise(self, stdout: Sink, stderr: Sink, deadline: float, memory: MemoryLimit | None) -> int:
         """The exit code. Returns or fails only once no descendant is left and all output is read."""
         streams = {self._stdout: _Stream(stdout), self._stderr: _Stream(stderr)}
         try:
             return self._wait(streams, deadline, memory)
         finally:
+            self._ended = True
             init.end_descendants()
             for descriptor, stream in streams.items():
                 while stream.read(descriptor):

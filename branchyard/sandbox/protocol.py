@@ -5,6 +5,7 @@ identity and binds that nonce for good, so nothing else in the sandbox can ever 
 
     POST /sandbox/claim              200 an Assignment; 204 nothing yet, ask again
     POST /sandbox/log                a LogChunk; 204
+    POST /sandbox/stop               200 stop the harness and report; 204 not yet, ask again
     POST /sandbox/finish             a Report, for work; 204
     POST /sandbox/verdict            a CheckReport, for a check; 204
     GET  /sandbox/snapshot           the task's snapshot, packed

@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+import threading
 import time
 
 from . import artifacts, init, workspace
@@ -63,6 +64,8 @@ class Task:
                 # Stop early enough to bring back the changes, which takes about as long as laying out did.
                 deadline -= min(2 + 3 * (time.monotonic() - started), assignment["seconds_left"] / 3)
             harness = self._start_harness(assignment)
+            if repository and assignment["model"]:
+                threading.Thread(target=self._stop_when_told, args=[harness], daemon=True).start()
             if exit_code := harness.supervise(self._on_output, self._on_error, deadline, self._memory):
                 raise kernel_failure() or _stated_failure(exit_code) or Failure("exit_status", self._explain(exit_code))
             report["artifacts"] = artifacts.collect(assignment["artifact_paths"])
@@ -115,6 +118,13 @@ class Task:
         harness.close_input()
         return harness
 
+    def _stop_when_told(self, harness: Process) -> None:
+        """A task that runs out of budget is stopped from inside, so that its changes can still come back."""
+        routes = self._routes.for_another_thread()
+        while not routes.post("stop", {}):
+            pass
+        harness.kill()
+
     def _on_output(self, text: bytes) -> None:
         self._output.add(text)
         self._log.add(text)
@@ -157,5 +167,5 @@ def _fail(report: Report, failure: Failure) -> None:
     error.add("\n".join(filter(None, [report["error"], failure.message])).encode())
     report["error"], report["artifacts"] = error.text(), []
     if report["state"] == "completed":
-        timed_out = failure.reason == "timed_out"
-        report["state"], report["reason"] = ("timed_out", "deadline") if timed_out else ("failed", failure.reason)
+        report["state"] = "timed_out" if failure.reason == "timed_out" else "failed"
+        report["reason"] = failure.reason

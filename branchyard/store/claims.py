@@ -77,6 +77,7 @@ async def claim(tx: Session, binding: Binding) -> None:
 
 class Working(Sandbox):
     log_bytes: int
+    told_to_stop: bool
 
 
 async def working(session: Session, runner: Runner) -> Working:
@@ -84,7 +85,8 @@ async def working(session: Session, runner: Runner) -> Working:
     sandbox = await session.first(
         Working,
         """
-        SELECT sandboxes.*, log_bytes FROM sandboxes JOIN task_runs ON task_runs.id = task_run_id
+        SELECT sandboxes.*, log_bytes, reason IS NOT NULL AS told_to_stop
+        FROM sandboxes JOIN task_runs ON task_runs.id = task_run_id
         WHERE sandboxes.id = $1 AND claimed_at IS NOT NULL AND retired_at IS NULL
           AND now() < CASE role WHEN 'check' THEN sandboxes.deadline ELSE task_runs.deadline END
         """,

@@ -51,6 +51,8 @@ async def end(tx: Session, seat: LockedSeat, task: TaskRun, ending: Ending) -> N
         return
     if task.deadline <= seat.now and ending.state != "timed_out":
         ending = TIMED_OUT
+    elif task.reason and ending.state != "cancelled":
+        ending = Ending("failed", task.reason, task.error_preview, ending.output, changes=ending.changes)
     result = ending.result()
     output, error = head(ending.output, OUTPUT_PREVIEW_BYTES), head(ending.error, ERROR_PREVIEW_BYTES)
     changes = ending.changes and Jsonb(ending.changes.model_dump(include=set(ChangeSummary.model_fields)))
@@ -76,6 +78,20 @@ async def end(tx: Session, seat: LockedSeat, task: TaskRun, ending: Ending) -> N
         task.checks_pending if ending.state == "completed" else 0,
     )
     tx.announce(task.start_id, *retired)
+
+
+async def ask_to_stop(tx: Session, task: TaskRun, reason: str, message: str) -> None:
+    """Fail the task once its runner has reported its changes. Until then it is running, and has a reason."""
+    tx.announce(
+        *await tx.values(
+            """
+            WITH task AS (UPDATE task_runs SET reason = $2, error_preview = $3
+                          WHERE id = $1 AND finished_at IS NULL AND reason IS NULL)
+            SELECT id FROM sandboxes WHERE task_run_id = $1
+            """,
+            *(task.id, reason, head(message, ERROR_PREVIEW_BYTES)),
+        )
+    )
 
 
 async def end_check(

@@ -34,7 +34,7 @@ async def of_sandbox(session: Session, sandbox_id: UUID) -> Payer:
         """,
         sandbox_id,
     ):
-        if row["working"]:
+        if row["working"] and not row["reason"]:
             return Payer.model_validate(row)
         if row["reason"] == BudgetExhausted.code:
             raise BudgetExhausted(row["error_preview"])
@@ -61,5 +61,9 @@ async def of_execution(session: Session, execution_id: UUID) -> Payer:
 async def end_for_budget(tx: Session, payer: Payer, error: BudgetExhausted) -> None:
     """Some agents would retry until the deadline, so the task is ended for them."""
     seat = await lock_seat(tx, payer.seat_id)
-    if seat and (task := await sandboxes.read_task(tx, payer.task_run_id)):
+    if seat is None or (task := await sandboxes.read_task(tx, payer.task_run_id)) is None:
+        return
+    if await tx.value("SELECT request ? 'snapshot' FROM starts WHERE id = $1", task.start_id):
+        await endings.ask_to_stop(tx, task, error.code, error.message)
+    else:
         await endings.end(tx, seat, task, endings.Ending("failed", error.code, error.message))

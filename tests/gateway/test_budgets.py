@@ -18,6 +18,7 @@ from tests.support.gateway import (
 )
 from tests.support.provider import Reply
 from tests.support.seat import states, task_ids, task_request
+from tests.support.snapshots import statuses, upload
 from tests.support.stack import eventually, running_stack
 
 ORGANIZATION, SEAT, EXECUTION = LIMITS = [
@@ -168,8 +169,7 @@ def test_two_hundred_open_streams_hold_no_database_connection(pair, provider, th
     assert charged(seat) == (1400,) * 3
 
 
-def test_an_agent_that_keeps_retrying_is_ended_with_the_budget_as_its_reason(pair, provider):
-    retry = """python3 - <<'END'
+RETRY = """python3 - <<'END'
 import os, urllib.request
 headers = {"x-api-key": os.environ["OPENAI_API_KEY"]}
 call = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + "/responses", b"{}", headers)
@@ -177,10 +177,22 @@ while True:
     try: urllib.request.urlopen(call).read()
     except OSError: pass
 END"""
+
+
+def test_an_agent_that_keeps_retrying_is_ended_with_the_budget_as_its_reason(pair, provider):
     seat = model_seat(pair, provider, budgets={EXECUTION: 29})
-    task = seat.await_task(seat.call("tasks.start", task_request(retry))["id"], "cleaned_at")
+    task = seat.await_task(seat.call("tasks.start", task_request(RETRY))["id"], "cleaned_at")
     assert (task["state"], task["reason"], task["output_tokens"]) == ("failed", "budget_exhausted", 14)
     assert [call.ceiling for call in provider.calls] == [29, 22]
+
+
+def test_running_out_of_budget_keeps_the_changes_to_a_snapshot(pair, provider):
+    seat = model_seat(pair, provider, budgets={EXECUTION: 29})
+    gives_up = RETRY.replace("except OSError: pass", "except OSError: break")
+    group = seat.run(f"echo a > new; {RETRY}", f"rm old; {gives_up}", snapshot=upload(seat, {"old": b"x"}))
+    assert [(each["state"], each["reason"]) for each in group["alternatives"]] == [("failed", "budget_exhausted")] * 2
+    assert all("out of budget" in each["error_preview"] for each in group["alternatives"])
+    assert [statuses(seat, task_id) for task_id in task_ids(group)] == [{"new": "added"}, {"old": "deleted"}]
 
 
 def test_the_report_gives_the_limits_in_force_and_only_the_seats_own_charges(pair, provider):

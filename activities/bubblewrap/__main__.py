@@ -25,9 +25,7 @@ def probe() -> None:
         with JailCommand(bubblewrap, uuid4(), view, disk_mib=1) as command:
             words = [*command.words, str(view.python), "-S", "-c", "import sandbox.runner"]
             environment = {"PYTHONPATH": RUNNER_FOLDER}
-            jail = subprocess.run(
-                words, env=environment, pass_fds=command.descriptors, capture_output=True, text=True
-            )
+            jail = subprocess.run(words, env=environment, pass_fds=command.descriptors, capture_output=True, text=True)
     if jail.returncode:
         sys.exit(explain(jail.stderr.strip()).message)
     print(f"Jails start with {bubblewrap}.")

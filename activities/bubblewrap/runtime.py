@@ -39,9 +39,7 @@ async def open_runtime(settings: Settings, installation_id: UUID) -> AsyncIterat
 def find_bubblewrap(chosen: Path | None) -> Path:
     if found := shutil.which(chosen or "bwrap"):
         return Path(found)
-    raise RuntimeError(
-        f"{chosen or 'bwrap'} is not installed. Install bubblewrap, or set BRANCHYARD_BUBBLEWRAP."
-    )
+    raise RuntimeError(f"{chosen or 'bwrap'} is not installed. Install bubblewrap, or set BRANCHYARD_BUBBLEWRAP.")
 
 
 class Jails:
@@ -87,9 +85,7 @@ class Jails:
                 try:
                     self._start(spec, record, file.fileno())
                 except ValueError as error:
-                    raise CannotCreate(
-                        Trouble("refused", "jail_refused", f"No jail can start: {error}.")
-                    ) from None
+                    raise CannotCreate(Trouble("refused", "jail_refused", f"No jail can start: {error}.")) from None
         if (pid := record.pid()) is None:
             raise CannotCreate(explain(record.last_words()))
         return str(pid)

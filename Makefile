@@ -1,58 +1,56 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# Lends a disposable cluster, or the one whose folder BRANCHYARD_TEST_CLUSTER names.
+WITH_CLUSTER := PYTHON=$(BIN)/python deploy/local/with-cluster $(if $(MAY_SKIP),--may-skip)
+PYTEST_ON_PODS := $(WITH_CLUSTER) $(BIN)/python -m pytest -p tests.kubernetes.plugin
 
-.PHONY: demo test-browser bench chaos chaos-kubernetes sandbox-image test-kubernetes install lint test test-install
+.PHONY: install demo lint test test-agents test-browser test-docs test-install test-kubernetes
+.PHONY: chaos chaos-kubernetes bench sandbox-image
 
-install: .venv/installed
+install: .venv/with-branchyard
 
-.venv/installed: pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	touch $@
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/with-branchyard: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP_INSTALL) . && touch $@
+
+.venv/with-dev .venv/with-bench: .venv/with-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP_INSTALL) '.[$*]' && touch $@ .venv/with-branchyard
 
 demo: install
 	@PATH="$(CURDIR)/$(BIN):$$PATH" examples/demo.sh
 
-lint: install
+lint: .venv/with-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: install
-	$(BIN)/pytest
+test: .venv/with-dev
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile
 
-sandbox-image: install
-	PYTHON=$(BIN)/python deploy/local/build-image sandbox dist/sandbox-image.tar
-
-# On a disposable cluster of its own, or the one whose folder BRANCHYARD_TEST_CLUSTER names.
-ON_PODS := tests/lifecycle tests/repository/test_flow.py tests/kubernetes
-test-kubernetes: install
-	PYTHON=$(BIN)/python deploy/local/with-cluster $(if $(MAY_SKIP),--may-skip) \
-		$(BIN)/python -m pytest -p tests.kubernetes.plugin $(ON_PODS)
-
-# CHAOS_GROUPS (1000), CHAOS_FAULTS (100) and CHAOS_SEED (1) size the run.
-chaos: install
-	$(BIN)/pytest --capture=no tests/chaos
-
-chaos-kubernetes: install
-	PYTHON=$(BIN)/python deploy/local/with-cluster $(if $(MAY_SKIP),--may-skip) \
-		$(BIN)/python -m pytest -p tests.kubernetes.plugin --capture=no tests/chaos -k nothing_is_lost
-
-bench: install
-	$(BIN)/python -m pip install --quiet --editable '.[dev,bench]'
-	$(BIN)/python -m benchmarks $(MEASURES)
-
-# Installs a wheel and a git URL into new environments, and the services into an empty cache.
-test-install: install
-	$(BIN)/pytest tests/install
+test-browser test-docs test-install: test-%: .venv/with-dev
+	$(BIN)/pytest tests/$*
 
 # The real agent programs and a real small model, installed once into the user's cache.
-.PHONY: demo test-agents
-test-agents: install
+test-agents: .venv/with-dev
 	$(BIN)/python -m tests.agents.install
 	$(BIN)/pytest tests/agents
 
-# Needs `chromium` on PATH.
-test-browser: install
-	$(BIN)/pytest tests/browser
+test-kubernetes: .venv/with-dev
+	$(PYTEST_ON_PODS) tests/lifecycle tests/repository/test_flow.py tests/kubernetes
+
+# CHAOS_GROUPS (1000), CHAOS_FAULTS (100) and CHAOS_SEED (1) size the run.
+chaos: .venv/with-dev
+	$(BIN)/pytest --capture=no tests/chaos
+
+chaos-kubernetes: .venv/with-dev
+	$(PYTEST_ON_PODS) --capture=no tests/chaos -k nothing_is_lost
+
+bench: .venv/with-dev .venv/with-bench
+	$(BIN)/python -m benchmarks $(MEASURES)
+
+sandbox-image: install
+	PYTHON=$(BIN)/python deploy/local/build-image sandbox dist/sandbox-image.tar

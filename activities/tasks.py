@@ -7,6 +7,7 @@ cancels activities too.
 
 import asyncio
 import logging
+import time
 from uuid import UUID
 
 from temporalio import activity
@@ -45,26 +46,32 @@ class TaskActivities:
         return Watch(str(sandbox.id), (sandboxes.deadline_of(sandbox, task) - seat.now).total_seconds())
 
     @activity.defn(name=signatures.WATCH_SANDBOX)
-    async def watch_sandbox(self, sandbox_id: str) -> None:
-        """Returns once the sandbox is retired: its task has ended, or it was lost."""
+    async def watch_sandbox(self, watch: Watch) -> bool:
+        """True once the sandbox is retired: its task has ended, or it was lost. False when the time is up."""
         known: Trouble | None = None
-        with heartbeating(), self._database.news.subscribe(sandbox_id) as news:
-            while sandbox := await self._unretired(UUID(sandbox_id)):
+        ends_at = time.monotonic() + watch.seconds
+        with heartbeating(), self._database.news.subscribe(watch.sandbox_id) as news:
+            while sandbox := await self._unretired(UUID(watch.sandbox_id)):
+                if (seconds := ends_at - time.monotonic()) <= 0:
+                    return False
                 if sandbox.runtime_id:
-                    known = await self._next_change(sandbox, known, news)
+                    known = await self._next_change(sandbox, known, news, min(seconds, LOOK_AGAIN_SECONDS))
                 elif not await self._fleet.create(sandbox):
-                    await news.wait(RETRY_FOR_ROOM_SECONDS)
+                    await news.wait(min(seconds, RETRY_FOR_ROOM_SECONDS))
+        return True
 
     async def _unretired(self, sandbox_id: UUID) -> Sandbox | None:
         async with self._database.session() as session:
             sandbox = await sandboxes.read_sandbox(session, sandbox_id)
         return None if sandbox is None or sandbox.retired_at else sandbox
 
-    async def _next_change(self, sandbox: Sandbox, known: Trouble | None, news: Subscription) -> Trouble | None:
+    async def _next_change(
+        self, sandbox: Sandbox, known: Trouble | None, news: Subscription, seconds: float
+    ) -> Trouble | None:
         in_runtime = asyncio.create_task(self._fleet.runtime.watch(sandbox.id, known))
         in_runtime.add_done_callback(lambda done: None if done.cancelled() else news.arrived.set())
         try:
-            await news.wait(LOOK_AGAIN_SECONDS)
+            await news.wait(seconds)
             if in_runtime.done():
                 known = in_runtime.result()
                 await self._fleet.record(sandbox.id, known)
@@ -78,8 +85,7 @@ class TaskActivities:
         async with self._database.session() as session:
             sandbox = await sandboxes.sandbox_of(session, UUID(task_id))
         if sandbox and sandbox.retired_at:
-            with heartbeating():
-                await self._fleet.remove(sandbox.id)
+            await self._fleet.remove(sandbox.id)
         async with self._database.transaction() as tx:
             if (locked := await sandboxes.lock_task(tx, UUID(task_id))) is None:
                 return Outcome(None, "deleted", None)

@@ -1,7 +1,7 @@
 """What a sandbox is told when it claims: its own task, and nothing of a sibling's."""
 
 from branchyard.harnesses import Harness, harness_for
-from branchyard.sandbox.protocol import Assignment, ModelAccess
+from branchyard.sandbox.messages import Assignment, ModelAccess
 from branchyard.store import tasks
 from branchyard.store.claims import Binding
 from branchyard.store.keys import signed_key

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 CREATE_SANDBOX = "create_sandbox"  # task id -> Watch or None
-WATCH_SANDBOX = "watch_sandbox"  # sandbox id
+WATCH_SANDBOX = "watch_sandbox"  # Watch -> whether the sandbox was retired in that time
 REMOVE_SANDBOX = "remove_sandbox"  # task id -> Outcome, or None while the task has more to run
 CANCEL_TASKS = "cancel_tasks"  # task ids
 TEND_SPARES = "tend_spares"
@@ -20,7 +20,7 @@ class Task:
 @dataclass(frozen=True)
 class Watch:
     sandbox_id: str
-    seconds_left: float
+    seconds: float
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 WORKFLOWS = [BranchGroup, TaskRun, Spares]
 # Every live task keeps one watch open, which costs no thread.
 MOST_ACTIVITIES = 20_000
+# A local activity holds its workflow task's slot as well as its own.
+MOST_BRIEF_STEPS = 500
 
 
 async def host(client: Client, fleet: Fleet, policy: SparePolicy, poll_seconds: float) -> None:
@@ -40,6 +42,8 @@ async def host(client: Client, fleet: Fleet, policy: SparePolicy, poll_seconds: 
         # replay tests keep them deterministic instead.
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_concurrent_activities=MOST_ACTIVITIES,
+        max_concurrent_local_activities=MOST_BRIEF_STEPS,
+        max_concurrent_workflow_tasks=MOST_BRIEF_STEPS,
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
     )
     running = asyncio.create_task(worker.run())

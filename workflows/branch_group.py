@@ -29,7 +29,6 @@ class BranchGroup:
                     task,
                     id=task_workflow_id(task.id),
                     static_summary=_as_plain_markdown(task.name or ""),
-                    search_attributes=workflow.info().typed_search_attributes,
                 )
             except ChildWorkflowError as error:
                 if not isinstance(error.cause, CancelledError):

@@ -11,6 +11,7 @@ from branchyard.sandbox.protocol import SCRATCH, WORKSPACE
 
 HAND_OVER = Path(__file__).with_name("hand_over.py")
 SHARED_MEMORY_MIB = 64
+OPEN_TO_ALL = tuple(f"{folder}/" for folder in (*SYSTEM_FOLDERS, "/etc"))
 # Users that neither distributions nor systemd hand out. Containers often map only the second range.
 UNASSIGNED_USERS = (range(0x7000_0000, 0x7FFE_0000), range(60706, 61184))
 
@@ -53,8 +54,7 @@ class JailCommand:
 
     def _reachable(self, source: Path, *, always: bool = False) -> Path:
         """Root's jail runs as a user who cannot enter root's folders, so their parts are staged for it."""
-        is_system = any(source.is_relative_to(folder) for folder in [*SYSTEM_FOLDERS, Path("/etc")])
-        if not self._as_root or (is_system and not always):
+        if not self._as_root or (f"{source}/".startswith(OPEN_TO_ALL) and not always):
             return source
         return self._staged.setdefault(source, Path(f"/tmp/{len(self._staged)}"))
 

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 from uuid import UUID
@@ -19,9 +20,12 @@ from activities.bubblewrap.records import Record
 from activities.bubblewrap.trouble import explain
 from activities.bubblewrap.view import PACKAGE, SOCKET_FOLDER, View, view_for
 from activities.runtime import CannotCreate, Runtime, SandboxSpec, Trouble
+from branchyard.contract.seats import SandboxSettings
 from branchyard.harnesses import harness_for
 from branchyard.sandbox import protocol
 from branchyard.settings import Settings
+
+VIEW_SECONDS = 2
 
 
 @contextlib.asynccontextmanager
@@ -47,6 +51,8 @@ class Jails:
         self.folder = folder.resolve()
         self._bubblewrap = bubblewrap
         self._socket = socket.absolute()
+        self._views: dict[str, tuple[float, View]] = {}
+        self._viewing = threading.Lock()
         for private in (self.folder.parent, self.folder):
             private.mkdir(0o700, parents=True, exist_ok=True)
         if not self._socket.parent.exists():  # The API has not started yet.
@@ -91,8 +97,7 @@ class Jails:
         return str(pid)
 
     def _start(self, spec: SandboxSpec, record: Record, record_descriptor: int) -> None:
-        view = view_for(spec.settings, self._socket.parent)
-        self._check_privacy(view)
+        view = self._view(spec.settings)
         runner = [*protocol.runner_command(str(view.python)), str(spec.id)]
         with (
             JailCommand(self._bubblewrap, spec.id, view, spec.settings.resources.disk_mib) as command,
@@ -111,6 +116,17 @@ class Jails:
                 umask=0o022,
             )
         threading.Thread(target=process.wait, daemon=True).start()
+
+    def _view(self, settings: SandboxSettings) -> View:
+        """Working one out costs as much as the rest of a start, so a burst of jails shares it."""
+        key, now = settings.model_dump_json(), time.monotonic()
+        with self._viewing:
+            self._views = {key: kept for key, kept in self._views.items() if now - kept[0] < VIEW_SECONDS}
+            if key not in self._views:
+                view = view_for(settings, self._socket.parent)
+                self._check_privacy(view)
+                self._views[key] = now, view
+            return self._views[key][1]
 
     def _check_privacy(self, view: View) -> None:
         for source in (*view.read_only.values(), *view.throwaway.values()):

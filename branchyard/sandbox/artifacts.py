@@ -6,7 +6,10 @@ import os
 import stat
 
 from .failure import Failure
-from .protocol import ARTIFACT_BYTES, WORKSPACE, TextFile
+from .protocol import ARTIFACT_BYTES, TYPE_CHECKING, WORKSPACE
+
+if TYPE_CHECKING:
+    from .messages import TextFile
 
 
 def collect(paths: list[str]) -> list[TextFile]:

@@ -7,8 +7,11 @@ import threading
 import time
 
 from .excerpt import start_of
-from .protocol import LOG_BYTES, LOG_CHUNK_BYTES, LogChunk
+from .protocol import LOG_BYTES, LOG_CHUNK_BYTES, TYPE_CHECKING
 from .routes import Refused, Routes
+
+if TYPE_CHECKING:
+    from .messages import LogChunk
 
 INTERVAL_SECONDS = 0.25
 MARKER = f"\n[... cut: the log ends at {LOG_BYTES // 2**20} MiB ...]\n".encode()

@@ -14,7 +14,8 @@ from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 from .connection import BLOCK_BYTES
-from .protocol import SCRATCH, WORKSPACE, TextFile
+from .messages import TextFile
+from .protocol import SCRATCH, WORKSPACE
 
 FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
 NOTHING = "0" * 40

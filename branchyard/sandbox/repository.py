@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterator
 from . import changes
 from .failure import Failure
 from .globs import is_protected
+from .messages import Assignment
 from .objects import GitError, Objects
 from .packed import unpack
-from .protocol import SCRATCH, WORKSPACE, Assignment
+from .protocol import SCRATCH, WORKSPACE
 from .routes import Refused, Routes
 
 

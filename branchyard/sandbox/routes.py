@@ -7,12 +7,15 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
 
 from .connection import Connection
-from .protocol import CLAIM_WAIT_SECONDS, ID_HEADER, NONCE_HEADER
+from .protocol import CLAIM_WAIT_SECONDS, ID_HEADER, NONCE_HEADER, TYPE_CHECKING
 
-Answer = TypeVar("Answer")
+if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
+    Answer = TypeVar("Answer")
+
 LONGEST_PAUSE_SECONDS = 1.0
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import time
@@ -37,6 +38,9 @@ def main() -> None:
     if closed_address := settings.get(protocol.CLOSED_ADDRESS_VARIABLE):
         wait_until_closed(closed_address, routes.url)
 
+    # Off since the interpreter started: nothing made so far is garbage.
+    gc.freeze()
+    gc.enable()
     while not (assignment := routes.post("claim", {})):
         pass
     deadline = time.monotonic() + assignment["seconds_left"]

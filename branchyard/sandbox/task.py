@@ -15,18 +15,12 @@ from .failure import Failure
 from .log import Log
 from .memory import MemoryLimit, kernel_failure
 from .process import Process
-from .protocol import (
-    ERROR_BYTES,
-    ERROR_FILE,
-    OUTPUT_BYTES,
-    RUNNER_PYTHON,
-    Assignment,
-    CheckReport,
-    Report,
-    gateway_environment,
-)
+from .protocol import ERROR_BYTES, ERROR_FILE, OUTPUT_BYTES, RUNNER_PYTHON, TYPE_CHECKING, gateway_environment
 from .relay import open_relay
 from .routes import Refused, Routes
+
+if TYPE_CHECKING:
+    from .messages import Assignment, CheckReport, Report
 
 
 class Task:
@@ -101,7 +95,7 @@ class Task:
             reason = failure.reason
             output.add(f"\n{failure.message}\n".encode())
         seconds = round(time.monotonic() - started, 3)
-        report = CheckReport(exit_code=exit_code, reason=reason, output=output.text(), seconds=seconds)
+        report: CheckReport = {"exit_code": exit_code, "reason": reason, "output": output.text(), "seconds": seconds}
         self._routes.post("verdict", report)
 
     def _start_harness(self, assignment: Assignment) -> Process:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 from .failure import Failure
 from .globs import is_protected
-from .protocol import HANDOFF_FILE, HOME, PROMPT_FILE, WORKSPACE, Assignment
+from .protocol import HANDOFF_FILE, HOME, PROMPT_FILE, TYPE_CHECKING, WORKSPACE
 from .routes import Routes
 
 if TYPE_CHECKING:
+    from .messages import Assignment
     from .repository import Repository
 
 

@@ -12,7 +12,7 @@ from tests.temporal.test_replay import HISTORIES
 
 with running_services() as services, running_stack(services) as stack:
     operator, seat = Operator(services), stack.new_seat(spares=1)
-    ended = seat.run("sleep 0.5", FOREVER, timeout_seconds=2, checks=["true"], until="cleaned")
+    ended = seat.run("sleep 1.5", FOREVER, timeout_seconds=3, checks=["true"], until="cleaned")
     cancelled = seat.start(FOREVER, FOREVER)
     seat.await_running(cancelled)
     cancelled_child = task_workflow_id(task_ids(cancelled)[0])

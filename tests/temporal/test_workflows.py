@@ -32,7 +32,7 @@ def test_an_operator_finds_a_group_and_reads_names_and_outcomes_but_no_content(o
     ]
     children = [task_workflow_id(task_id) for task_id in task_ids(group)]
     for query in (f"BranchyardSeat = '{seat.organization}/{seat.name}'", f"BranchyardGroup = '{group['id']}'"):
-        eventually(lambda query=query: {each.id for each in operator.find(query)} == {group["workflow_id"], *children})
+        eventually(lambda query=query: [each.id for each in operator.find(query)] == [group["workflow_id"]])
     child = operator.on(children[0], "describe")
     assert child.parent_id == group["workflow_id"]
     assert operator.ask(lambda _: child.static_summary()) == r"\[plain\](x)"

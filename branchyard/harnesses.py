@@ -13,7 +13,8 @@ class Harness:
     environment: dict[str, str] = field(default_factory=dict)
     # The model APIs that it can use. Empty when it needs no model.
     apis: tuple[str, ...] = ()
-    # Starts before there is a task, and reads its environment as one line of JSON on standard input.
+    # Starts before there is a task, writes to standard error once it has loaded, and then reads its
+    # environment as one line of JSON on standard input.
     preload: bool = False
     # Runs on Branchyard's own Python packages, so a local sandbox must see them.
     needs_packages: bool = False

@@ -8,7 +8,9 @@ REMOVE_SANDBOX = "remove_sandbox"  # task id -> Outcome, or None while the task 
 CANCEL_TASKS = "cancel_tasks"  # task ids
 TEND_SPARES = "tend_spares"
 
-HEARTBEAT_SECONDS = 5
+# The SDK sends a heartbeat at most every 80% of the time-out, so beating more often would only cost time.
+HEARTBEAT_SECONDS = 10
+HEARTBEAT_TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,6 @@ from workflows.task_run import TaskRun
 
 log = logging.getLogger(__name__)
 
-# Work on spares has begun already. Holding its workflow and the refill back for a moment leaves the
-# processors to it, and gathers bursts into one signal.
-HOLD_SECONDS = 0.05
 RETRY_SECONDS = 0.5
 
 
@@ -46,7 +43,7 @@ class Dispatcher:
     async def _follow_spares(self) -> None:
         with self._database.news.subscribe(SPARES_CHANGED) as news:
             while await news.wait():
-                await asyncio.sleep(HOLD_SECONDS)
+                await asyncio.sleep(dispatch.HOLD.total_seconds())
                 await asyncio.gather(self._dispatch(), self._signal_spares())
 
     async def _dispatch(self) -> bool:

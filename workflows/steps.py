@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 
-from branchyard.signatures import CANCEL_TASKS, HEARTBEAT_SECONDS
+from branchyard.signatures import CANCEL_TASKS, HEARTBEAT_TIMEOUT_SECONDS
 
 Result = TypeVar("Result")
 
@@ -17,7 +17,7 @@ RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=200), maximum_interv
 QUICK: dict[str, Any] = {"start_to_close_timeout": timedelta(seconds=30), "retry_policy": RETRY}
 PATIENT: dict[str, Any] = {
     "start_to_close_timeout": timedelta(days=8),
-    "heartbeat_timeout": timedelta(seconds=3 * HEARTBEAT_SECONDS),
+    "heartbeat_timeout": timedelta(seconds=HEARTBEAT_TIMEOUT_SECONDS),
     "retry_policy": RETRY,
 }
 

@@ -4,7 +4,7 @@ import time
 
 from benchmarks.baselines import dbos_fan_out
 from benchmarks.caller import Caller
-from benchmarks.harness import Row, cpu_seconds, memory_mb, milliseconds
+from benchmarks.harness import Row, memory_mb, milliseconds
 from tests.support.person import family
 from tests.support.provider import Provider
 from tests.support.seat import group_request, states
@@ -14,14 +14,6 @@ from tests.support.stack import running_stack
 def spare_processes(stack, seat):
     rows = stack.sql("SELECT runtime_id FROM sandboxes WHERE seat_id = %s AND role = 'spare'", seat.id)
     return [family(int(row["runtime_id"])) for row in rows]
-
-
-def wait_until_loaded(stack, seat):
-    """A spare waits for a task while its agent is still importing."""
-    stack.wait_for_spares(seat)
-    pids, used = [pid for spare in spare_processes(stack, seat) for pid in spare], None
-    while used != (used := sum(map(cpu_seconds, pids))):
-        time.sleep(0.1)
 
 
 def to_last_request(provider, run_four):
@@ -44,14 +36,13 @@ def measure(bench):
 
             for _ in range(repeats):
                 caller.rest(stack, 4)
-                wait_until_loaded(stack, caller.seat)
                 warm.append(to_last_request(provider, run_four))
-                refill.append(milliseconds(lambda: wait_until_loaded(stack, caller.seat)))
+                refill.append(milliseconds(lambda: stack.wait_for_spares(caller.seat)))
                 run_four()
                 run_out.append(to_last_request(provider, run_four))
             memory = {}
             for seat in (caller.seat, stack.new_seat(spares=4)):
-                wait_until_loaded(stack, seat)
+                stack.wait_for_spares(seat)
                 memory[seat.get("/v1/seat").json()["harness"]] = [
                     sum(memory_mb(pid, "Pss") for pid in spare) for spare in spare_processes(stack, seat)
                 ]

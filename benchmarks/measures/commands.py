@@ -19,7 +19,10 @@ def settle():
 
 async def over_mcp(person, group_id, repeats):
     server = StdioServerParameters(
-        command=str(person.programs / "branchyard"), args=["mcp", "--seat=shell"], env=person.variables
+        command=str(person.programs / "branchyard"),
+        args=["mcp", "--seat=shell"],
+        env=person.variables,
+        cwd=person.folder,
     )
     compares, runs = [], []
     async with Client(server) as client:

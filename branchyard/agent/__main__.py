@@ -24,6 +24,8 @@ async def main(protocol: str, name: str, context_tokens: str = "0") -> None:
     await model.warm_up(Conversation("Warm up.", model.context_tokens).messages)
     gc.freeze()
     gc.enable()
+    # The transcript's first line also tells the runner that it may now take a task.
+    print(f"model: {name}", file=sys.stderr, flush=True)
 
     if not (line := sys.stdin.buffer.readline()):
         return

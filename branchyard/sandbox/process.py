@@ -56,6 +56,10 @@ class Process:
             for descriptor in (stdin, stdout, stderr):
                 os.close(descriptor)
 
+    def wait_until_loaded(self) -> None:
+        """Until it writes to standard error, or exits."""
+        select.select([self._stderr], [], [])
+
     def close_input(self, last_words: bytes = b"") -> None:
         def write() -> None:
             with contextlib.suppress(BrokenPipeError), open(self._stdin, "wb") as pipe:

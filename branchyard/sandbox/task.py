@@ -40,6 +40,8 @@ class Task:
             self._preloaded = _start(preload, environment) if preload else None
         except Failure:  # It will fail again, when there is a task to tell.
             self._preloaded = None
+        if self._preloaded:
+            self._preloaded.wait_until_loaded()
 
     def work(self, assignment: Assignment, deadline: float) -> None:
         report: Report = {

@@ -6,8 +6,10 @@ from uuid import UUID
 
 from branchyard.errors import Unauthenticated
 from branchyard.store import sandboxes
+from branchyard.store.dispatch import HOLD
 from branchyard.store.keys import fingerprint
 from branchyard.store.locks import LockedSeat, lock_seat_of_sandbox
+from branchyard.store.news import SPARES_CHANGED
 from branchyard.store.session import Session
 from branchyard.store.tables.tasks import Sandbox, TaskRun
 
@@ -73,6 +75,9 @@ async def claim(tx: Session, binding: Binding) -> None:
         """,
         *(binding.sandbox.id, binding.task.id, binding.seat.now),
     )
+    if binding.seat.settings.spares and binding.seat.now - binding.task.created_at > HOLD:
+        # The start's own news has come and gone, and the refill was put off for this task.
+        tx.announce(SPARES_CHANGED)
 
 
 class Working(Sandbox):

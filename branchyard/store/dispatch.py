@@ -9,6 +9,9 @@ from branchyard.signatures import Task
 from branchyard.store.session import Session
 
 BATCH = 100
+# Work on spares has begun already. Holding its workflow and the refill back for a moment leaves the
+# processors to it, and gathers bursts into one signal.
+HOLD = timedelta(milliseconds=50)
 
 
 class Due(BaseModel):

@@ -42,7 +42,11 @@ async def targets_to_meet(session: Session, policy: SparePolicy) -> dict[UUID, i
     usable = Counter(row["seat_id"] for row in present if row["usable"])
     active = await session.rows(
         """
-        SELECT id, (settings ->> 'spares')::int AS spares, spares_paused_until > now() AS paused,
+        SELECT id, (settings ->> 'spares')::int AS spares,
+               -- A refill would only slow the sandboxes for which the seat's tasks are waiting.
+               spares_paused_until > now() OR EXISTS (
+                   SELECT FROM task_runs WHERE seat_id = seats.id AND cleaned_at IS NULL AND state = 'pending'
+               ) AS paused,
                id = ANY($2) AND active_at > now() - $3::interval AS tenured
         FROM seats
         WHERE active_at > now() - $1::interval AND settings ->> 'spares' <> '0'

@@ -16,11 +16,16 @@ from tests.support.stack import eventually, free_port, running_stack
 def calls(stack, task_runs):
     seat = stack.new_seat()
     group_ids = fill(stack, seat, task_runs // 4)
+    assert stack.sql("SELECT count(*) FROM task_runs") == [{"count": task_runs // 4 * 4}]
     caller = Caller(seat)
     groups = [caller.call("branches.compare", {"id": group_id}) for group_id in group_ids]
 
     def group(number):
         return groups[number % len(groups)]
+
+    def recent(number):
+        """One with a full page of older ones behind it."""
+        return groups[-1 - number % 30]
 
     def select(number):
         group(number).update(caller.call("branches.select", choice(group(number), group(number)["revision"] % 4)))
@@ -32,10 +37,8 @@ def calls(stack, task_runs):
             "`compare`": lambda n: caller.call("branches.compare", {"id": group(n)["id"]}),
             "`select`": select,
             "`tasks.get`": lambda n: caller.call("tasks.get", {"id": task_ids(group(n))[n % 4]}),
-            "50 groups listed": lambda n: caller.request("GET", f"/v1/branches?cursor={group(n % 30)['id']}"),
-            "50 task runs listed": lambda n: caller.request(
-                "GET", f"/v1/task-runs?cursor={task_ids(group(n % 30))[0]}"
-            ),
+            "50 groups listed": lambda n: caller.request("GET", f"/v1/branches?cursor={recent(n)['id']}"),
+            "50 task runs listed": lambda n: caller.request("GET", f"/v1/task-runs?cursor={task_ids(recent(n))[0]}"),
         },
     )
 

@@ -123,4 +123,5 @@ def test_a_newer_openai_model_behind_a_proxy_is_asked_over_responses(run_agent):
 
 def test_a_refusal_ends_it_at_once_with_the_providers_words(run_agent):
     done, calls = run_agent(in_turn(Reply("no tokens left", status=429, headers={"x-should-retry": "false"})))
-    assert (done.returncode, done.stderr, len(calls)) == (1, "The model call failed: 429 no tokens left\n", 1)
+    assert (done.returncode, len(calls)) == (1, 1)
+    assert done.stderr == "model: scripted\nThe model call failed: 429 no tokens left\n"

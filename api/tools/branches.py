@@ -1,5 +1,4 @@
 import logging
-from collections.abc import Callable
 from datetime import UTC, datetime
 
 from api.caller import Caller
@@ -9,14 +8,6 @@ from branchyard.contract.views import Comparison, GroupPage
 from branchyard.store import admission, groups
 
 log = logging.getLogger(__name__)
-
-CONDITIONS: dict[str, Callable[[Comparison], bool]] = {
-    "all_terminal": lambda group: group.all_terminal,
-    # Once all have ended without one completing, waiting longer cannot help.
-    "any_completed": lambda group: group.all_terminal or any(a.state == "completed" for a in group.alternatives),
-    "checked": lambda group: group.all_checked,
-    "cleaned": lambda group: all(alternative.cleaned_at for alternative in group.alternatives),
-}
 
 
 async def start(caller: Caller, request: StartGroup) -> Comparison:
@@ -36,7 +27,7 @@ async def wait(caller: Caller, request: Wait) -> Comparison:
     with waiting(caller.request, caller.token, request.id, request.timeout_seconds) as news:
         while True:
             group = await compare(caller, request)
-            if CONDITIONS[request.until](group) or not await news.more(_seconds_to_deadline(group)):
+            if group.has_reached(request.until) or not await news.more(_seconds_to_deadline(group)):
                 return group
 
 

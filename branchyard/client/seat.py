@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 from uuid import UUID, uuid4
 
 from branchyard.client import environment
@@ -13,7 +13,6 @@ from branchyard.contract.seats import Events, InstallationView, SeatView
 from branchyard.contract.tools import Answer, Arguments, Tool
 
 Id = UUID | str
-Until = Literal["all_terminal", "any_completed", "checked", "cleaned"]
 WAIT_SECONDS = 30
 
 
@@ -60,13 +59,13 @@ class Client(LeaseHolder):
     def compare(self, group: Id) -> views.Comparison:
         return self._answer(tools.BRANCHES_COMPARE, id=group)
 
-    def wait(self, group: Id, until: Until = "all_terminal", timeout: float | None = None) -> views.Comparison:
+    def wait(self, group: Id, until: views.Until = "all_terminal", timeout: float | None = None) -> views.Comparison:
         """The comparison as soon as `until` holds, or as it stands after `timeout` seconds."""
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             seconds = min(max(deadline - time.monotonic(), 0), WAIT_SECONDS)
             comparison = self._answer(tools.BRANCHES_WAIT, id=group, until=until, timeout_seconds=seconds)
-            if _reached(comparison, until) or time.monotonic() >= deadline:
+            if comparison.has_reached(until) or time.monotonic() >= deadline:
                 return comparison
 
     def select(self, comparison: views.Comparison, alternative: views.AlternativeView) -> views.Comparison:
@@ -146,13 +145,3 @@ class _TurnClient(Client):
 def _start(options: StartOptions) -> dict[str, Any]:
     files = [{"path": path, "content": content} for path, content in options.get("input_files", {}).items()]
     return {"request_id": uuid4(), **options, "input_files": files}
-
-
-def _reached(comparison: views.Comparison, until: Until) -> bool:
-    alternatives = comparison.alternatives
-    return {
-        "all_terminal": comparison.all_terminal,
-        "any_completed": comparison.all_terminal or any(one.state == "completed" for one in alternatives),
-        "checked": comparison.all_terminal and comparison.all_checked,
-        "cleaned": all(one.cleaned_at for one in alternatives),
-    }[until]

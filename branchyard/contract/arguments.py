@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from branchyard.contract.fields import KIB, Id, Input, Line, Name, RelativePath, Sha256, check_distinct, text
+from branchyard.contract.views import Until
 
 FILE_COUNT = 64
 INPUT_BYTES = 256 * KIB
@@ -89,7 +90,7 @@ class ById(Input):
 
 
 class Wait(ById):
-    until: Literal["all_terminal", "any_completed", "checked", "cleaned"] = "all_terminal"
+    until: Until = "all_terminal"
     timeout_seconds: float = Field(30, ge=0, le=45)
 
 

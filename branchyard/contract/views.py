@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from branchyard.contract.changes import ChangeSummary
 
 State = Literal["pending", "running", "completed", "failed", "cancelled", "timed_out"]
+Until = Literal["all_terminal", "any_completed", "checked", "cleaned"]
 LIVE: tuple[State, ...] = ("pending", "running")
 
 
@@ -86,6 +87,15 @@ class Comparison(View):
     selection: Selection | None
     alternatives: list[AlternativeView]
     advice: str | None = None
+
+    def has_reached(self, until: Until) -> bool:
+        return {
+            "all_terminal": self.all_terminal,
+            # Once all have ended without one completing, waiting longer cannot help.
+            "any_completed": self.all_terminal or any(each.state == "completed" for each in self.alternatives),
+            "checked": self.all_checked,
+            "cleaned": all(each.cleaned_at for each in self.alternatives),
+        }[until]
 
 
 class GroupDetail(Comparison):

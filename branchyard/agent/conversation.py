@@ -3,12 +3,16 @@
 It only grows between compactions, so that each request finds the one before it in the provider's cache.
 """
 
+from dataclasses import replace
+
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
     ModelRequestPart,
     ModelResponse,
     SystemPromptPart,
+    TextPart,
+    ThinkingPart,
     UserPromptPart,
 )
 
@@ -53,7 +57,7 @@ class Conversation:
         return self.has_steps and self._tokens > 0.6 * self.context_tokens
 
     def add(self, response: ModelResponse, answers: list[ModelRequestPart], transcript: str) -> None:
-        self.messages += [response, ModelRequest(answers)]
+        self.messages += [_replayable(response), ModelRequest(answers)]
         written = (response.text or "") + "".join(call.args_as_json_str() for call in response.tool_calls)
         usage = response.usage
         so_far = usage.total_tokens if usage.input_tokens else self._tokens + _estimate(written)
@@ -87,6 +91,16 @@ class Conversation:
 
     def _share(self, fraction: float) -> int:
         return int(self.context_tokens * fraction * BYTES_PER_TOKEN)
+
+
+def _replayable(response: ModelResponse) -> ModelResponse:
+    """A reply that was cut off can end in reasoning or blank text, which providers refuse to take back."""
+    parts = list(response.parts)
+    while parts and (
+        isinstance(last := parts[-1], ThinkingPart) or (isinstance(last, TextPart) and not last.content.strip())
+    ):
+        parts.pop()
+    return replace(response, parts=parts)
 
 
 def _estimate(text: str) -> int:

@@ -116,6 +116,20 @@ def test_two_hundred_steps_fit_a_small_context(run_agent, told, usage):
         assert len(after) == 2 or after[: len(before)] == before
 
 
+@pytest.mark.parametrize(("protocol", "name"), [("responses", "gpt-6.2-sol"), ("messages", "claude-sonnet-5-6")])
+def test_reasoning_is_sent_back_only_with_what_it_led_to(run_agent, protocol, name):
+    script = one_after_another(
+        Reply(reasoning="half a thought", cut_off=True),
+        Reply("\n\n", reasoning="half a thought", cut_off=True),
+        shell("true", reasoning="a whole thought"),
+        Reply("Done."),
+    )
+    done, calls = run_agent(script, protocol, name=name)
+    assert done.stdout == "Done.\n", done.stderr
+    assert "a whole thought" in calls[-1].text
+    assert not any("half a thought" in call.text for call in calls)
+
+
 def test_a_newer_openai_model_behind_a_proxy_is_asked_over_responses(run_agent):
     done, calls = run_agent(in_turn(Reply("Done.")), name="gpt-6.2-sol")
     assert (done.stdout, [call.api for call in calls]) == ("Done.\n", ["responses"])

@@ -23,6 +23,8 @@ PATHS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/mess
 class Reply:
     text: str = ""
     tools: list[tuple[str, dict]] = field(default_factory=list)
+    # Comes first in the reply. Chat Completions has no place for it.
+    reasoning: str = ""
     input_tokens: int = 11
     # Never reported above the request's ceiling.
     output_tokens: int = 7

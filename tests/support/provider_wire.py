@@ -62,6 +62,8 @@ def responses(call, reply):
         events.append({"type": "response.output_item.done", "item": item} | place)
         output.append(item)
 
+    if reply.reasoning:
+        add({"id": _id("rs"), "type": "reasoning", "summary": [], "encrypted_content": reply.reasoning}, {})
     if reply.text:
         part = {"type": "output_text", "text": reply.text, "annotations": []}
         add(
@@ -101,7 +103,8 @@ def responses(call, reply):
 
 
 def messages(call, reply):
-    blocks = [{"type": "text", "text": reply.text}] if reply.text else []
+    blocks = [{"type": "thinking", "thinking": reply.reasoning, "signature": "signed"}] if reply.reasoning else []
+    blocks += [{"type": "text", "text": reply.text}] if reply.text else []
     blocks += [
         {"type": "tool_use", "id": _id("toolu"), "name": name, "input": arguments} for name, arguments in reply.tools
     ]
@@ -114,6 +117,8 @@ def messages(call, reply):
     for index, block in enumerate(blocks):
         if block["type"] == "text":
             empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+        elif block["type"] == "thinking":
+            empty, delta = {"thinking": ""}, {"type": "thinking_delta", "thinking": block["thinking"]}
         else:
             empty, delta = (
                 {"input": {}},

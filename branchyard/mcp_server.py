@@ -68,9 +68,21 @@ def _listing(tool: Tool[Any, Any], tools: Iterable[Tool[Any, Any]]) -> types.Too
     description = tool.description
     for other in tools:
         description = description.replace(other.name, _mcp_name(other.name))
+    schema = tool.listing()["input_schema"]
+    definitions = schema.pop("$defs", {})
     return types.Tool(
         name=_mcp_name(tool.name),
         description=description,
-        input_schema=tool.listing()["input_schema"],
+        input_schema=_inlined(schema, definitions),
         annotations=types.ToolAnnotations(read_only_hint=tool.effect == "read", open_world_hint=False),
     )
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """Several clients drop `$defs` or do not follow `$ref`, and their model then has to guess the shape."""
+    if isinstance(schema, list):
+        return [_inlined(each, definitions) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    named = definitions[schema["$ref"].removeprefix("#/$defs/")] if "$ref" in schema else {}
+    return {key: _inlined(value, definitions) for key, value in (named | schema).items() if key != "$ref"}

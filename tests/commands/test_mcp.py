@@ -35,6 +35,8 @@ async def start_to_select(client, call):
     for tool in tools.values():
         assert len(tool.description) < 2048
         assert not re.search(r"(branches|tasks)\.\w", tool.description)
+        assert not re.search(r'"\$(ref|defs)"', json.dumps(tool.input_schema))
+    assert tools["branches_start"].input_schema["properties"]["alternatives"]["items"]["required"] == ["name", "prompt"]
 
     request = group_request("echo one > out", "echo two > out", artifact_paths=["out"])
     started = await call("branches_start", request)

@@ -74,7 +74,11 @@ class Chat(Api):
             # Some servers report a running total in every chunk.
             choices = event.get("choices")
             running = isinstance(choices, list) and any(map(_unfinished, choices))
-            usage.take(_count(report, "prompt_tokens"), _count(report, "completion_tokens"), final=not running)
+            prompt, output, total = (_count(report, f"{name}_tokens") for name in ("prompt", "completion", "total"))
+            if prompt and total and output is not None:
+                # Some servers, such as xAI's, count reasoning only in the total.
+                output = max(output, total - prompt)
+            usage.take(prompt, output, final=not running)
 
 
 class Responses(Api):

@@ -119,6 +119,12 @@ def test_a_stream_passes_unchanged_and_is_metered_however_it_is_cut(api, line_br
     [
         ("chat/completions", {"choices": [{"delta": {}}], "usage": {"completion_tokens": 3}}, Usage(0, 3, False)),
         ("chat/completions", {"usage": {"prompt_tokens": 5, "completion_tokens": -9}}, Usage(5, 0, False)),
+        (
+            "chat/completions",
+            {"usage": {"prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 47}},
+            Usage(5, 42, True),
+        ),
+        ("chat/completions", {"usage": {"completion_tokens": 2, "total_tokens": 47}}, Usage(0, 2, True)),
         ("responses", {"usage": {"output_tokens": "9"}}, Usage(0, 0, False)),
         (
             "messages",

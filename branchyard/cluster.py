@@ -20,6 +20,9 @@ REQUEST_SECONDS = 20.0
 async def open_cluster() -> AsyncIterator[client.ApiClient]:
     """The cluster of KUBECONFIG, or else the one this process runs in; never one that was not named."""
     configuration = client.Configuration()
+    # From 3.13 Python demands extensions that older clusters' authorities lack, and kubectl does not.
+    # The chain and the host's name are still verified.
+    configuration.disable_strict_ssl_verification = True
     refreshing = None
     if path := os.environ.get("KUBECONFIG"):
         try:
@@ -30,6 +33,8 @@ async def open_cluster() -> AsyncIterator[client.ApiClient]:
         refreshing = asyncio.create_task(config.refresh_token(loader, configuration))
     elif "KUBERNETES_SERVICE_HOST" in os.environ:
         config.load_incluster_config(configuration)
+        # HTTPS_PROXY is for model providers. It cannot reach a Service, and aiohttp reads no ranges in NO_PROXY.
+        configuration.client_session_kwargs = {"trust_env": False}
     else:
         raise Invalid("the kubernetes runtime needs a cluster: set KUBECONFIG to its file")
     try:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import (
     AgentRunError,
+    ModelAPIError,
     ModelConnectionError,
     ModelContextWindowExceededError,
     ModelHTTPError,
@@ -32,6 +33,9 @@ REPLY_TOKENS = 16_384
 # For faults that may be permanent. An outage of the API or a busy provider is waited out until the deadline.
 ATTEMPTS = 6
 BUSY = (429, 503, 529)
+# Finish reasons of compatible servers, such as Mistral's and DeepSeek's, that would pass for a whole reply.
+BROKE_OFF = ("error", "insufficient_system_resource")
+WINDOW_REACHED = "model_length"
 
 
 class GaveUp(Exception):
@@ -92,7 +96,13 @@ class GatewayModel:
         ) as stream:
             async for _ in stream:
                 pass
-        return stream.get()
+        response = stream.get()
+        reason = (response.provider_details or {}).get("finish_reason")
+        if response.finish_reason == "error" or reason in BROKE_OFF:
+            raise ModelAPIError(self._model.model_name, f"the provider ended its reply with {reason!r}")
+        if reason == WINDOW_REACHED:
+            response.finish_reason = "length"
+        return response
 
 
 def _open(protocol: str, name: str) -> tuple["AsyncAnthropic | AsyncOpenAI", Model]:

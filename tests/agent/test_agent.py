@@ -130,6 +130,14 @@ def test_reasoning_is_sent_back_only_with_what_it_led_to(run_agent, protocol, na
     assert not any("half a thought" in call.text for call in calls)
 
 
+def test_a_reply_that_the_server_gave_up_on_is_not_the_final_message(run_agent):
+    reasons = ("error", "insufficient_system_resource", "model_length")
+    script = one_after_another(*(Reply("I was about", finish_reason=reason) for reason in reasons), Reply("Done."))
+    done, calls = run_agent(script)
+    assert done.stdout == "Done.\n", done.stderr
+    assert ["cut off" in call.text for call in calls] == [False, False, False, True]
+
+
 def test_a_newer_openai_model_behind_a_proxy_is_asked_over_responses(run_agent):
     done, calls = run_agent(in_turn(Reply("Done.")), name="gpt-6.2-sol")
     assert (done.stdout, [call.api for call in calls]) == ("Done.\n", ["responses"])

@@ -31,6 +31,8 @@ class Reply:
     usage: bool = True
     # Ends as a provider does when it meets the ceiling.
     cut_off: bool = False
+    # A compatible server's own word, in Chat Completions.
+    finish_reason: str | None = None
     # Any other status sends `text` as the error's message.
     status: int = 200
     headers: dict[str, str] = field(default_factory=dict)

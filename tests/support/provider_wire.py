@@ -32,7 +32,7 @@ def chat(call, reply):
     used = _used(call, reply)
     counts = {"prompt_tokens": reply.input_tokens, "completion_tokens": used}
     usage = {"usage": counts | {"total_tokens": reply.input_tokens + used}} if reply.usage else {}
-    finish = "length" if reply.cut_off else "tool_calls" if tools else "stop"
+    finish = reply.finish_reason or ("length" if reply.cut_off else "tool_calls" if tools else "stop")
     message = {"role": "assistant", "content": reply.text or None} | ({"tool_calls": tools} if tools else {})
     choice = {"index": 0, "message": message, "finish_reason": finish}
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
+from temporalio.exceptions import FailureError
 
 from branchyard.signatures import CANCEL_TASKS, HEARTBEAT_TIMEOUT_SECONDS
 
@@ -20,6 +21,22 @@ PATIENT: dict[str, Any] = {
     "heartbeat_timeout": timedelta(seconds=HEARTBEAT_TIMEOUT_SECONDS),
     "retry_policy": RETRY,
 }
+# A local activity costs Temporal next to nothing. But until it ends it holds a workflow task's slot, and
+# it adds to the history every 8 s. So it gets one short attempt.
+LOCAL: dict[str, Any] = {
+    "start_to_close_timeout": timedelta(seconds=7),
+    "retry_policy": RetryPolicy(maximum_attempts=1),
+}
+
+
+async def step(name: str, task_id: str, result_type: type[Result]) -> Result | None:
+    """A local activity; if that fails or is slow, an ordinary one, whose retries leave no history."""
+    result: Result | None
+    try:
+        result = await workflow.execute_local_activity(name, task_id, result_type=result_type, **LOCAL)
+    except FailureError:
+        result = await workflow.execute_activity(name, task_id, result_type=result_type, **QUICK)
+    return result
 
 
 async def see_through(work: Coroutine[Any, Any, Result], task_ids: list[str]) -> Result:

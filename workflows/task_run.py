@@ -1,12 +1,14 @@
 """The life of one task run."""
 
+from contextlib import suppress
+
 from temporalio import workflow
+from temporalio.exceptions import FailureError
 
 from branchyard.signatures import CREATE_SANDBOX, REMOVE_SANDBOX, WATCH_SANDBOX, Outcome, Task, Watch
-from workflows.steps import PATIENT, QUICK, see_through
+from workflows.steps import LOCAL, PATIENT, see_through, step
 
-# A local activity costs Temporal next to nothing but cannot outlast its worker, so it suits brief steps.
-# Work that ends within this time needs no other kind.
+# Work that ends within this time needs only local activities.
 BRIEF_SECONDS = 1
 
 
@@ -19,23 +21,20 @@ class TaskRun:
     async def _until_cleaned(self, task: Task) -> Outcome:
         """One round for the work, one for each check, and one for each sandbox lost before it claimed."""
         while True:
-            if watch := await workflow.execute_local_activity(CREATE_SANDBOX, task.id, result_type=Watch, **QUICK):
+            if watch := await step(CREATE_SANDBOX, task.id, Watch):
                 await self._watch_until_deadline(watch)
-            outcome: Outcome | None = await workflow.execute_local_activity(
-                REMOVE_SANDBOX, task.id, result_type=Outcome, **QUICK
-            )
-            if outcome:
+            if outcome := await step(REMOVE_SANDBOX, task.id, Outcome):
                 return outcome
 
     async def _watch_until_deadline(self, watch: Watch) -> None:
         """The timer only wakes the workflow. The next step ends the task, if Postgres's clock agrees."""
         briefly = Watch(watch.sandbox_id, min(watch.seconds, BRIEF_SECONDS))
-        if await workflow.execute_local_activity(WATCH_SANDBOX, briefly, **QUICK) or briefly == watch:
-            return
+        with suppress(FailureError):
+            if await workflow.execute_local_activity(WATCH_SANDBOX, briefly, **LOCAL) or briefly == watch:
+                return
         watching = workflow.start_activity(WATCH_SANDBOX, watch, **PATIENT)
         try:
-            await workflow.wait_condition(
-                watching.done, timeout=watch.seconds - briefly.seconds, timeout_summary="deadline"
-            )
+            seconds_left = max(watch.seconds - briefly.seconds, 0.001)
+            await workflow.wait_condition(watching.done, timeout=seconds_left, timeout_summary="deadline")
         except TimeoutError:
             watching.cancel()

@@ -30,8 +30,13 @@ APPLICATION = CHANNEL = "branchyard"
 TOPICS_PER_NOTIFICATION = 200
 PING_SECONDS = 2
 OUTAGE = "Postgres cannot be used just now; try again shortly"
-# The time-out frees a seat whose lock is held by a process that has stalled.
-SESSION_SETTINGS = "SET TIME ZONE 'UTC'; SET idle_in_transaction_session_timeout = '20s'; SET jit = off"
+SESSION_SETTINGS = """
+    SET TIME ZONE 'UTC'; SET DateStyle = ISO; SET jit = off;
+    -- What is read after a lock must include the changes of the lock's previous holder.
+    SET default_transaction_isolation = 'read committed';
+    -- Frees a seat whose lock is held by a process that has stalled.
+    SET idle_in_transaction_session_timeout = '20s'
+"""
 
 Connection = AsyncConnection[dict[str, Any]]
 
@@ -101,6 +106,12 @@ class Database:
                 await self._pool.putconn(connection)
         except psycopg.errors.DiskFull as error:
             raise Unavailable("Postgres's disk is full and nothing was written; free some space") from error
+        except (psycopg.errors.ReadOnlySqlTransaction, psycopg.errors.FeatureNotSupported) as error:
+            # A failover has demoted the server, or a newer release's migration has changed the columns of
+            # a prepared statement. Only new connections mend either.
+            log.warning("replacing the connections: %s", error.diag.message_primary)
+            await self._pool.drain()
+            raise Unavailable(OUTAGE) from error
         except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
             log.warning("query failed: %s", type(error).__name__)
             raise Unavailable(OUTAGE) from error
@@ -129,7 +140,8 @@ class Database:
     async def _listen(self) -> None:
         """Also the health check: while this connection is down, callers are refused at once."""
         while True:
-            with suppress(psycopg.OperationalError):
+            # Not only OperationalError: a standby takes the connection, then refuses to listen.
+            with suppress(psycopg.DatabaseError):
                 async with await AsyncConnection.connect(
                     self._url, autocommit=True, connect_timeout=5, fallback_application_name=APPLICATION
                 ) as listener:

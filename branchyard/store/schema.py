@@ -25,6 +25,8 @@ def migrate(url: str, *, folder: Path | None = None, target: str | None = None) 
     with psycopg.connect(url, connect_timeout=5) as connection:
         if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
             raise SchemaError(f"the database's encoding is {encoding}; create it with ENCODING 'UTF8'")
+        # Under a stricter default, the revision would be read as it was before the wait for the lock.
+        connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
         connection.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
         current = _current_revision(connection)
         if current is not None and current not in revisions:

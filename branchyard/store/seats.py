@@ -38,20 +38,26 @@ async def get_organization(session: Session, name: str) -> Organization:
     return organization
 
 
+async def _lock_organization(tx: Session, name: str) -> None:
+    """Comes before any seat's lock, as it does when a model call reserves tokens."""
+    await tx.run("SELECT FROM organizations WHERE name = $1 FOR NO KEY UPDATE", name)
+    await get_organization(tx, name)
+
+
 async def list_organizations(session: Session) -> list[Organization]:
     return await session.all(Organization, "SELECT * FROM organizations ORDER BY name")
 
 
 async def delete_organization(tx: Session, name: str) -> None:
     """Its sandboxes lose their rows, and with them all access; the sweeper then removes them."""
-    await get_organization(tx, name)
+    await _lock_organization(tx, name)
     seat_ids = await tx.values("SELECT id FROM seats WHERE organization = $1 ORDER BY id FOR UPDATE", name)
     tx.announce(*await tx.values("SELECT id FROM sandboxes WHERE seat_id = ANY($1)", seat_ids))
     await tx.run("DELETE FROM organizations WHERE name = $1", name)
 
 
 async def put_seat(tx: Session, organization: str, name: str, settings: SeatSettings) -> SeatView:
-    await get_organization(tx, organization)
+    await _lock_organization(tx, organization)
     await tx.run(
         "INSERT INTO seats (id, organization, name, settings) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
         *(uuid4(), organization, name, Jsonb(settings)),
@@ -98,10 +104,12 @@ def view(seat: Seat) -> SeatView:
 
 async def create_token(session: Session, seat: Seat) -> NewToken:
     new = NewToken(id=uuid4(), token=f"by-seat-{secrets.token_hex(32)}")
-    await session.run(
-        "INSERT INTO seat_tokens (id, seat_id, sha256, created_at) VALUES ($1, $2, $3, now())",
+    if not await session.run(
+        "INSERT INTO seat_tokens (id, seat_id, sha256, created_at)"
+        " SELECT $1, id, $3, now() FROM seats WHERE id = $2 FOR KEY SHARE",
         *(new.id, seat.id, fingerprint(new.token)),
-    )
+    ):
+        raise NotFound("the seat has been deleted")
     return new
 
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self, TypeVar
 from uuid import UUID
 
 from fastapi import Depends, Request
+from fastapi.exceptions import RequestValidationError
 
 from api.bodies import decode, read_body
 from api.context import context_of
@@ -102,7 +103,11 @@ class Caller:
 
 async def _caller(request: Request) -> AsyncIterator[Caller]:
     async with Caller(request) as caller:
-        yield caller
+        try:
+            yield caller
+        except RequestValidationError:
+            await caller.authenticate(fenced=request.method == "POST")
+            raise
 
 
 SeatCaller = Annotated[Caller, Depends(_caller)]

@@ -105,3 +105,12 @@ def test_unknown_routes_tools_and_parameters(seat):
     assert code(seat.get("/v1/branches", limit=0)) == (400, "invalid")
     assert code(seat.get("/v1/branches", cursor=str(uuid4()))) == (400, "invalid")
     assert "branches.start" in seat.refusal("branches.begin", {})["message"]
+
+
+def test_the_token_and_the_fence_come_before_a_bad_parameter(seat):
+    assert seat.post("/v1/task-runs/x/cancel").json()["code"] == "invalid"
+    seat.generation += 1
+    assert seat.post("/v1/task-runs/x/cancel").json()["code"] == "fenced"
+    assert seat.get("/v1/branches", limit=0).json()["code"] == "invalid"
+    seat.token = "unknown"
+    assert seat.get("/v1/branches", limit=0).json()["code"] == "unauthenticated"

@@ -1,5 +1,6 @@
 """Snapshots and patches, kept in chunks so that no process ever holds one whole."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
@@ -94,18 +95,24 @@ async def stream(database: Database, blob: Blob, start: int = 0, end: int | None
     while start < end:
         position, skip = divmod(start, CHUNK_BYTES)
         size = min(CHUNK_BYTES - skip, end - start)
-        async with database.session() as session:
-            found = await session.connection.execute(
-                "SELECT substring(data FROM $3::int FOR $4::int) AS data FROM blob_chunks"
-                " WHERE blob_id = $1 AND position = $2",
-                (blob.id, position, skip + 1, size),
-                binary=True,
-            )
-            chunk = await found.fetchone()
-        if chunk is None:
-            raise Unavailable(f"the {blob.kind} was deleted while it was being read")
-        yield chunk["data"]
+        # A reader who hangs up cancels this, and a query cut short would cost the pool its connection.
+        yield await asyncio.shield(_fetch(database, blob, position, skip, size))
         start += size
+
+
+async def _fetch(database: Database, blob: Blob, position: int, skip: int, size: int) -> bytes:
+    async with database.session() as session:
+        found = await session.connection.execute(
+            "SELECT substring(data FROM $3::int FOR $4::int) AS data FROM blob_chunks"
+            " WHERE blob_id = $1 AND position = $2",
+            (blob.id, position, skip + 1, size),
+            binary=True,
+        )
+        chunk = await found.fetchone()
+    if chunk is None:
+        raise Unavailable(f"the {blob.kind} was deleted while it was being read")
+    data: bytes = chunk["data"]
+    return data
 
 
 async def read(database: Database, blob: Blob, start: int = 0, end: int | None = None) -> bytes:

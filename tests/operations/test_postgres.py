@@ -1,10 +1,13 @@
-"""A Postgres that someone else configures, migrates and fails over."""
+"""The connections to Postgres, through foreign defaults, migrations, failovers and callers who hang up."""
 
+import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 
 from tests.support.seat import group_request
+from tests.support.snapshots import upload
 from tests.support.stack import eventually
 
 
@@ -43,3 +46,17 @@ def test_the_api_waits_for_a_standby_to_be_promoted(own_services, new_stack):
     assert seat.tool("branches.start", group_request()).status_code == 503
     stack.sql("SELECT pg_promote()")
     eventually(lambda: seat.tool("branches.start", group_request()).status_code == 200, seconds=20)
+
+
+def test_abandoned_downloads_cost_no_connection(new_stack):
+    stack = new_stack(workers=0)
+    seat = stack.new_seat()
+    snapshot = upload(seat, {"f": os.urandom(2**22)}, "w")
+    request = f"GET /v1/snapshots/{snapshot}/pack HTTP/1.1\r\nAuthorization: Bearer {seat.token}\r\n\r\n"
+    backends = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'branchyard'"
+    before = {row["pid"] for row in stack.sql(backends)}
+    for _ in range(100):
+        with socket.create_connection((stack.http.base_url.host, stack.http.base_url.port), timeout=60) as connection:
+            connection.sendall(request.encode())
+            assert connection.recv(12) == b"HTTP/1.1 200"
+    assert before <= {row["pid"] for row in stack.sql(backends)}

@@ -41,6 +41,7 @@ async def admit(tx: Session, seat: LockedSeat, execution_id: UUID | None, reques
         *(start_id, execution_id, seat.id, seat.generation),
     )
     if found["earlier"] == payload_sha256:
+        await endings.end_overdue_of(tx, seat)
         return start_id
     _check_timeouts(seat.settings, request)
     if found["earlier"]:

@@ -8,6 +8,7 @@ from branchyard.contract.views import Comparison, GroupDetail, GroupPage, GroupS
 from branchyard.errors import Conflict, Invalid, NotFound
 from branchyard.ranking import rank
 from branchyard.signatures import group_workflow_id
+from branchyard.store import endings
 from branchyard.store.locks import LockedSeat
 from branchyard.store.paging import newest_first
 from branchyard.store.session import Session
@@ -62,6 +63,7 @@ async def page(session: Session, seat_id: UUID, query: ListGroups) -> GroupPage:
 
 
 async def select(tx: Session, seat: LockedSeat, choice: Select) -> Comparison:
+    await endings.end_overdue_of(tx, seat)
     group = await compare(tx, seat.id, choice.id)
     if choice.expected_revision != group.revision:
         raise Conflict(

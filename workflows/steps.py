@@ -31,7 +31,7 @@ LOCAL: dict[str, Any] = {
 
 async def step(name: str, task_id: str, result_type: type[Result]) -> Result | None:
     """A local activity; if that fails or is slow, an ordinary one, whose retries leave no history."""
-    result: Result | None
+    result: Result
     try:
         result = await workflow.execute_local_activity(name, task_id, result_type=result_type, **LOCAL)
     except FailureError:

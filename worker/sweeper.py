@@ -13,7 +13,8 @@ from branchyard.store.spares import SparePolicy
 log = logging.getLogger(__name__)
 
 VANISHED = Trouble("lost", "sandbox_lost", "the sandbox is no longer there")
-CHORE_SECONDS = 60
+# A Pod on a lost node cannot be removed, and must not hold up the other chores for long.
+CHORE_SECONDS = 20
 
 
 class Sweeper:

@@ -38,4 +38,5 @@ class BranchGroup:
 
 
 def _as_plain_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>&!#~|:])", r"\\\1", text)
+    """Escapes only what could make a link or hide text, since the UI's timeline shows the backslashes."""
+    return re.sub(r"([\\`*\[<&:])", r"\\\1", text)

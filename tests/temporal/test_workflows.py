@@ -35,7 +35,7 @@ def test_an_operator_finds_a_group_and_reads_names_and_outcomes_but_no_content(o
         eventually(lambda query=query: [each.id for each in operator.find(query)] == [group["workflow_id"]])
     child = operator.on(children[0], "describe")
     assert child.parent_id == group["workflow_id"]
-    assert operator.ask(lambda _: child.static_summary()) == r"\[plain\](x)"
+    assert operator.ask(lambda _: child.static_summary()) == r"\[plain](x)"
     crossed = "".join(payloads(operator.on(each, "fetch_history")) for each in [group["workflow_id"], *children])
     assert task_ids(group)[0] in crossed
     assert "PRIVATE" not in crossed

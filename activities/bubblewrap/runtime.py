@@ -52,6 +52,8 @@ class Jails:
         self._bubblewrap = bubblewrap
         self._socket = socket.absolute()
         self._views: dict[str, tuple[float, View]] = {}
+        # Those on which a watch is waiting, and which a survey therefore need not open.
+        self._seen_running: set[UUID] = set()
         self._viewing = threading.Lock()
         for private in (self.folder.parent, self.folder):
             private.mkdir(0o700, parents=True, exist_ok=True)
@@ -70,8 +72,10 @@ class Jails:
             try:
                 if known:
                     return None
+                self._seen_running.add(sandbox_id)
                 await pidfd.exited(process)
             finally:
+                self._seen_running.discard(sandbox_id)
                 os.close(process)
         trouble = explain(record.last_words())
         if trouble == known:  # An ended jail never changes again.
@@ -82,7 +86,11 @@ class Jails:
         await end_jail(Record(self.folder, sandbox_id))
 
     async def survey(self) -> dict[UUID, Trouble | None]:
-        return await asyncio.to_thread(lambda: {one.id: _trouble(one) for one in Record.all_in(self.folder)})
+        return await asyncio.to_thread(
+            lambda: {
+                one.id: None if one.id in self._seen_running else _trouble(one) for one in Record.all_in(self.folder)
+            }
+        )
 
     def _create(self, spec: SandboxSpec) -> str:
         record = Record(self.folder, spec.id)

@@ -5,7 +5,7 @@ from datetime import datetime
 from uuid import UUID
 
 from branchyard.errors import Unauthenticated
-from branchyard.store import sandboxes
+from branchyard.store import sandboxes, spares
 from branchyard.store.dispatch import HOLD
 from branchyard.store.keys import fingerprint
 from branchyard.store.locks import LockedSeat, lock_seat_of_sandbox
@@ -75,7 +75,7 @@ async def claim(tx: Session, binding: Binding) -> None:
         """,
         *(binding.sandbox.id, binding.task.id, binding.seat.now),
     )
-    if binding.seat.settings.spares and binding.seat.now - binding.task.created_at > HOLD:
+    if binding.seat.now - binding.task.created_at > HOLD and spares.refill_waits(binding.seat.settings):
         # The start's own news has come and gone, and the refill was put off for this task.
         tx.announce(SPARES_CHANGED)
 

@@ -3,8 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
+from branchyard.contract.seats import SeatSettings
+from branchyard.harnesses import harness_for
 from branchyard.store import endings, sandboxes
 from branchyard.store.database import Database
 from branchyard.store.locks import LockedSeat, lock_seat
@@ -42,11 +45,9 @@ async def targets_to_meet(session: Session, policy: SparePolicy) -> dict[UUID, i
     usable = Counter(row["seat_id"] for row in present if row["usable"])
     active = await session.rows(
         """
-        SELECT id, (settings ->> 'spares')::int AS spares,
-               -- A refill would only slow the sandboxes for which the seat's tasks are waiting.
-               spares_paused_until > now() OR EXISTS (
-                   SELECT FROM task_runs WHERE seat_id = seats.id AND cleaned_at IS NULL AND state = 'pending'
-               ) AS paused,
+        SELECT id, settings, (settings ->> 'spares')::int AS spares, spares_paused_until > now() AS paused,
+               EXISTS (SELECT FROM task_runs
+                       WHERE seat_id = seats.id AND cleaned_at IS NULL AND state = 'pending') AS has_pending,
                id = ANY($2) AND active_at > now() - $3::interval AS tenured
         FROM seats
         WHERE active_at > now() - $1::interval AND settings ->> 'spares' <> '0'
@@ -57,11 +58,20 @@ async def targets_to_meet(session: Session, policy: SparePolicy) -> dict[UUID, i
     )
     targets = Counter({row["seat_id"]: 0 for row in present})
     keeping = [(seat, True) for seat in active if seat["tenured"]]
-    for seat, only_keep in [*keeping, *((seat, seat["paused"]) for seat in active)]:
+    for seat, only_keep in [*keeping, *((seat, _on_hold(seat)) for seat in active)]:
         wanted = min(seat["spares"], usable[seat["id"]]) if only_keep else seat["spares"]
         targets[seat["id"]] += min(wanted - targets[seat["id"]], policy.most - targets.total())
     stale = {row["seat_id"] for row in present if not row["usable"]}
     return {seat_id: count for seat_id, count in targets.items() if count != usable[seat_id] or seat_id in stale}
+
+
+def _on_hold(seat: dict[str, Any]) -> bool:
+    return bool(seat["paused"] or (seat["has_pending"] and refill_waits(SeatSettings.model_validate(seat["settings"]))))
+
+
+def refill_waits(settings: SeatSettings) -> bool:
+    """A harness that preloads takes seconds to, and new spares would slow those that tasks are waiting for."""
+    return bool(settings.spares) and harness_for(settings).preload
 
 
 async def meet_target(database: Database, seat_id: UUID, target: int) -> None:

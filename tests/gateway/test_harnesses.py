@@ -40,3 +40,16 @@ def test_the_built_in_agent_starts_in_a_spare_and_outlasts_a_killed_api(new_stac
     stack.api.start()
     result = seat.await_task(task["id"])["result"]
     assert (result["output"], result["artifacts"]) == ("Counted.\n", [{"path": "count", "content": "once\n"}])
+
+
+def test_agent_spares_are_refilled_only_once_the_seats_tasks_have_their_sandboxes(stack, provider):
+    seat = model_seat(stack, provider, harness="agent", spares=1)
+    stack.wait_for_spares(seat, 1)
+    seat.start("work", "work")
+    pending = """
+        SELECT EXISTS (SELECT FROM sandboxes WHERE seat_id = task_runs.seat_id AND role = 'spare') AS refilled
+        FROM task_runs WHERE seat_id = %s AND state = 'pending'
+    """
+    while rows := stack.sql(pending, seat.id):
+        assert not rows[0]["refilled"]
+    stack.wait_for_spares(seat, 1)

@@ -5,9 +5,9 @@ import os
 import socket
 import struct
 from collections import Counter
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 HEAD_BYTES = 64 * 1024
 CONNECTIONS_PER_SANDBOX = 256
@@ -17,6 +17,18 @@ class BoundedHead(HttpToolsProtocol):
     """httptools would buffer a request's line, headers and trailers without end."""
 
     _outside_a_body = 0
+    _answering: RequestResponseCycle | None = None
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._answering = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # Of pipelined requests uvicorn tells only the last, and the one being answered would log a traceback.
+        if self._answering and not self._answering.response_complete:
+            self._answering.disconnected = True
+            self._answering.message_event.set()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         self._outside_a_body += len(data)

@@ -77,6 +77,12 @@ def sample(action, repeats, *, before=lambda: None, warm_ups=2):
     return samples[warm_ups:]
 
 
+def in_turn(sides, repeats, warm_ups):
+    """Samples from each side, taken in turns, so that a busy moment falls on all of them alike."""
+    rounds = [[side() for side in sides] for _ in range(warm_ups + repeats)]
+    return [list(samples) for samples in zip(*rounds[warm_ups:], strict=True)]
+
+
 def cpu_seconds(pid):
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

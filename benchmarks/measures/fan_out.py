@@ -4,21 +4,33 @@ import time
 
 from benchmarks.baselines import bare, dbos_fan_out, temporal_fan_out
 from benchmarks.caller import Caller
-from benchmarks.harness import Row, milliseconds, sample
+from benchmarks.harness import Row, in_turn, milliseconds, sample
 from benchmarks.work import OUTPUTS, SCRIPTS
 from tests.support.stack import running_stack
 
 
-def baseline(fan_out, repeats, rest):
+def baseline(fan_out, rest):
     def checked():
         assert fan_out(SCRIPTS) == OUTPUTS
 
-    return sample(checked, repeats, before=lambda: time.sleep(rest))
+    def once():
+        taken = milliseconds(checked)
+        time.sleep(rest)
+        return taken
+
+    return once
 
 
-def ours(stack, repeats, spares):
+def ours(stack, spares):
     caller = Caller(stack.new_seat(spares=spares))
-    return sample(caller.run_scripts, repeats, before=lambda: caller.rest(stack, spares), warm_ups=5)
+    caller.rest(stack, spares)
+
+    def once():
+        taken = milliseconds(caller.run_scripts)
+        caller.rest(stack, spares)
+        return taken
+
+    return once
 
 
 def back_to_back(stack, repeats):
@@ -39,15 +51,21 @@ def refills(stack, repeats):
 
 
 def measure(bench):
-    repeats = bench.repeats(40)
-    with running_stack(bench.services, sweep_seconds=5) as stack:
-        warm, cold = ours(stack, repeats, spares=4), ours(stack, repeats, spares=0)
+    repeats = bench.repeats(30)
+    with (
+        running_stack(bench.services, sweep_seconds=5) as stack,
+        dbos_fan_out.running(bench.services) as fan_out,
+        temporal_fan_out.running(bench.services, plain=True) as temporal,
+    ):
+        sides = [
+            ours(stack, spares=4),
+            ours(stack, spares=0),
+            baseline(bare.fan_out, rest=0.3),
+            baseline(lambda scripts: fan_out("script", scripts), rest=0.3),
+            baseline(temporal.until_readable, rest=0.7),
+        ]
+        warm, cold, jails, dbos, plain = in_turn(sides, repeats, warm_ups=4)
         run_out, refill = back_to_back(stack, repeats), refills(stack, bench.repeats(10))
-    jails = baseline(bare.fan_out, repeats, rest=0.3)
-    with dbos_fan_out.running(bench.services) as fan_out:
-        dbos = baseline(lambda scripts: fan_out("script", scripts), repeats, rest=0.3)
-    with temporal_fan_out.running(bench.services, plain=True) as temporal:
-        plain = baseline(temporal.until_readable, bench.repeats(20), rest=1)
 
     title = "Start to four `shell` results, with spares"
     yield Row(title, warm, baseline="DBOS", theirs=dbos, goal="2x")

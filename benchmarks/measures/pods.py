@@ -5,11 +5,12 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from uuid import uuid4
 
 from kubernetes import client, config
 
-from benchmarks.harness import Row, milliseconds
+from benchmarks.harness import Row, in_turn, milliseconds
 from tests.kubernetes.cluster import IMAGE, named_cluster
 from tests.support.stack import running_stack
 
@@ -76,8 +77,6 @@ def measure(bench):
             side.settle()
             return taken
 
-        # In turns, so that a busy moment falls on all alike. The first round warms up.
-        rounds = [[time_once(side) for side in sides] for _ in range(1 + bench.repeats(15))]
-    plain, warm, cold = map(list, zip(*rounds[1:], strict=True))
+        plain, warm, cold = in_turn([partial(time_once, side) for side in sides], bench.repeats(15), warm_ups=1)
     yield Row("Start to four Pods working, with spares", warm, "ms", "Four plain Pods", plain, "10x")
     yield Row("Start to four Pods working, without spares", cold, "ms", "Four plain Pods", plain, "0.77x (within 1.3x)")

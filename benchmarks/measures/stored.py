@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 
 from benchmarks.caller import Caller
-from benchmarks.harness import Row, milliseconds
+from benchmarks.harness import Row, in_turn, milliseconds
 from benchmarks.history import fill
 from tests.support.seat import choice, task_ids
 from tests.support.stack import eventually, free_port, running_stack
@@ -58,12 +58,14 @@ def one_read_route(stack):
         server.wait()
 
 
-def in_turn(actions, repeats):
-    """Samples of each, interleaved, so that all of them meet the same noise."""
-    samples = [[] for _ in actions]
-    for number, (action, taken) in itertools.product(range(repeats + 60), zip(actions, samples, strict=True)):
-        taken.append(milliseconds(lambda: action(number)))
-    return [taken[60:] for taken in samples]
+def side_by_side(actions, repeats):
+    """Each action is given the number of its turn."""
+
+    def timed(action):
+        numbers = itertools.count()
+        return lambda: milliseconds(lambda: action(next(numbers)))
+
+    return in_turn(list(map(timed, actions)), repeats, warm_ups=60)
 
 
 def measure(bench):
@@ -74,11 +76,11 @@ def measure(bench):
         for name in with_many:
             for each in (caller, other):
                 each.new_turn()
-            ours, theirs = in_turn([with_many[name], with_few[name]], repeats)
+            ours, theirs = side_by_side([with_many[name], with_few[name]], repeats)
             yield Row(f"{name}, {many:,} task runs stored", ours, baseline="1,000 stored", theirs=theirs, goal="0.83x")
         with one_read_route(large) as port:
             plain = Caller(caller.seat, port)
-            ours, theirs = in_turn(
+            ours, theirs = side_by_side(
                 [with_many["`compare`"], lambda n: plain.request("GET", f"/groups/{group_ids[n % len(group_ids)]}")],
                 repeats,
             )

@@ -3,6 +3,7 @@
 import json
 import resource
 import socket
+import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -88,6 +89,17 @@ def test_open_waits_are_limited_and_freed_when_the_caller_hangs_up(stack, seat):
     eventually(lambda: seat.get("/v1/events").status_code == 200, seconds=30)
     for connection in waits:
         connection.close()
+
+
+def test_hanging_up_on_pipelined_requests_is_no_fault(stack, seat):
+    """The `stack` fixture fails a test during which the API logs an exception."""
+    wait = f"GET /v1/events?wait=0.2 HTTP/1.1\r\nAuthorization: Bearer {seat.token}\r\n\r\n".encode()
+    with connect(stack) as connection:
+        connection.sendall(wait * 3)
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        time.sleep(0.1)
+    time.sleep(0.8)
+    assert seat.get("/v1/events").status_code == 200
 
 
 FLOOD = f"""python3 - <<'END'

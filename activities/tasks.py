@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 RETRY_FOR_ROOM_SECONDS = 1
 # News is only a hint, so a watch also rereads its row this often.
-LOOK_AGAIN_SECONDS = 60
+LOOK_AGAIN_SECONDS = 300
 
 
 class TaskActivities:

@@ -5,6 +5,8 @@ from hypothesis import settings
 
 from tests.support.stack import running_services, running_stack
 
+CRASH = "Exception in ASGI application"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -33,12 +35,12 @@ def shared_stack(services, runtime_settings):
 @pytest.fixture
 def stack(shared_stack):
     """The API and worker that most tests share. What a test leaves there is deleted, and nothing may have crashed."""
-    seen = len(shared_stack.logs())
+    crashes = shared_stack.logs().count(CRASH)
     before = [row["name"] for row in shared_stack.sql("SELECT name FROM organizations")]
     yield shared_stack
     for row in shared_stack.sql("SELECT name FROM organizations WHERE name <> ALL(%s)", before):
         shared_stack.admin("DELETE", f"/{row['name']}").raise_for_status()
-    assert "Exception in ASGI application" not in shared_stack.logs()[seen:]
+    assert shared_stack.logs().count(CRASH) == crashes, shared_stack.api.log.read_text()[-3000:]
 
 
 @pytest.fixture

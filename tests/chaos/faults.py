@@ -10,6 +10,7 @@ import psycopg
 from temporalio.service import RPCError
 
 from tests.support.operator import Operator
+from tests.support.stack import eventually
 
 
 @contextmanager
@@ -23,6 +24,19 @@ def paused(pids):
         for pid in pids:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGCONT)
+
+
+def comes_up(part):
+    """A process that starts while Postgres is down exits and says so. Whatever supervises it tries again."""
+    earlier = len(part.log.read_text())
+    part.launch()
+
+    def said():
+        return part.log.read_text()[earlier:]
+
+    eventually(lambda: part.process.poll() is not None or "listening on" in said() or "working on" in said(), 120)
+    assert part.process.poll() is None or "Postgres" in said(), said()
+    return part.process.poll() is None
 
 
 class Faults:
@@ -52,7 +66,7 @@ class Faults:
         part = self.dice.choice(parts)
         part.stop(how)
         self.a_while()
-        part.launch()
+        eventually(lambda: comes_up(part), seconds=180)
 
     def _pause(self, *pids):
         with paused(pids):

@@ -11,7 +11,7 @@ from api.http.openapi import operation
 from api.http.waiting import waiting
 from api.tools import branches as branch_tools
 from api.tools import tasks as task_tools
-from branchyard.contract.arguments import GROUP_PREFIX_PATTERN, ById, ListGroups, StartTask
+from branchyard.contract.arguments import GROUP_PREFIX_PATTERN, ById, ListGroups, StartTask, TaskUntil
 from branchyard.contract.evidence import CheckRunList, CheckRunView
 from branchyard.contract.office.seats import EventPage
 from branchyard.contract.views import CancelRequested, GroupDetail, GroupPage, LogPage, TaskDetail, TaskPage
@@ -55,16 +55,16 @@ async def list_task_runs(caller: SeatCaller, limit: Limit = 50, cursor: UUID | N
 
 
 @router.get("/v1/task-runs/{id}", openapi_extra=operation(gives=TaskDetail))
-async def get_task_run(caller: SeatCaller, id: UUID, wait: Seconds = 0) -> Response:
+async def get_task_run(caller: SeatCaller, id: UUID, wait: Seconds = 0, until: TaskUntil = "cleaned") -> Response:
     async with caller.reading() as (session, seat_id):
         task = await tasks.detail(session, seat_id, id)
-    if not wait or task.cleaned_at:
+    if not wait or task.has_reached(until):
         return answer(task)
-    with waiting(caller.request, caller.token, seat_id, wait) as poll:
+    with waiting(caller.request, caller.token, task.group_id or task.id, wait) as poll:
         while True:
             async with caller.reading() as (session, _):
                 task = await tasks.detail(session, seat_id, id)
-            if task.cleaned_at or not await poll.more():
+            if task.has_reached(until) or not await poll.more():
                 return answer(task)
 
 

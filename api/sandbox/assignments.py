@@ -52,6 +52,7 @@ async def assignment_for(tx: Session, context: Context, binding: Binding) -> Ass
         artifact_paths=request.artifact_paths,
         model=ModelAccess(api=model.api, name=model.name, key=key) if model else None,
         snapshot=request.snapshot,
+        overlay=None,
         folder=request.folder,
         origin=request.origin.model_dump(exclude={"project", "original"}) if request.origin else {},
         network=network_plan(context.settings, binding, request),

@@ -28,16 +28,17 @@ _parsers = asyncio.Semaphore(2)
 async def get_patch(request: Request, name: Literal["result", "sibling", "original"]) -> Response:
     """The check run's row decides whose patch this is, so that a sandbox cannot ask for any other task's changes."""
     sandbox, database = await working_sandbox(request, runner_of(request)), context_of(request).database
-    async with database.session() as session:
-        run = await runs.current(session, sandbox.task_run_id)
-        task = await sandboxes.read_task(session, sandbox.task_run_id)
-    if run is None or task is None:
+    if sandbox.role != "check":
         raise Invalid(NO_CHECK)
-    if name == "original":
-        return download(database, await diffs.way_to_original(database, task))
-    if (source := task.id if name == "result" else run.lender_id) is None:
-        raise Invalid("this check run uses no sibling's tests")
-    return download(database, (await diffs.open_diff(database, task.seat_id, source, as_stored=True)).patch)
+    async with database.session() as session:
+        if name == "original":
+            task = await sandboxes.read_task(session, sandbox.task_run_id)
+        elif patch := await runs.patch_for(session, sandbox.task_run_id, of_lender=name == "sibling"):
+            return download(database, patch)
+        else:
+            raise Invalid(f"this check run has no {name} patch")
+    assert task is not None
+    return download(database, await diffs.way_to_original(database, task))
 
 
 @router.post("/tests")
@@ -59,8 +60,8 @@ async def verdict(request: Request) -> Response:
     runner = runner_of(request)
     report = await read_message(request, runner, ReceivedCheckReport)
     async with context_of(request).database.transaction() as tx:
-        if (binding := await still_open(tx, runner, "check")) and (run := await runs.current(tx, binding.task.id)):
-            if report.log:
+        if binding := await still_open(tx, runner, "check"):
+            if report.log and (run := await runs.current(tx, binding.task.id)):
                 await logs.append_to_run(tx, run, report.log.offset, report.log.text)
             await endings.end_check(tx, binding.seat, binding.task, report.ending())
     return Response(status_code=204)

@@ -17,6 +17,10 @@ Reason = Annotated[str, Field(pattern=r"^[a-z_]{1,40}$")]
 Output = Annotated[str, text(OUTPUT_BYTES, blank=True)]
 
 
+class ReceivedClaim(Input):
+    outlook: bool = False
+
+
 class ReceivedLogChunk(Input):
     offset: int = Field(ge=0)
     text: Annotated[str, text(LOG_CHUNK_BYTES, blank=True)]

@@ -1,5 +1,6 @@
 """The routes that a sandbox's runner calls, on a listener of their own. See `branchyard.runner.protocol`."""
 
+import time
 from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
@@ -10,7 +11,8 @@ from api.http.caller import bearer_token
 from api.http.waiting import waiting
 from api.sandbox.assignments import assignment_for
 from api.sandbox.identity import check_identity
-from api.sandbox.reports import ReceivedLogChunk, ReceivedReport
+from api.sandbox.outlooks import outlook_for
+from api.sandbox.reports import ReceivedClaim, ReceivedLogChunk, ReceivedReport
 from branchyard.contract.values.fields import AnyInput, parse
 from branchyard.errors import Invalid, Unauthenticated
 from branchyard.runner.protocol import CLAIM_WAIT_SECONDS, ID_HEADER, NONCE_HEADER
@@ -45,18 +47,28 @@ async def read_message(request: Request, runner: Runner, model: type[AnyInput]) 
 
 @router.post("/claim")
 async def claim(request: Request) -> Response:
-    runner, database = runner_of(request), context_of(request).database
+    runner, context = runner_of(request), context_of(request)
+    wants_outlook = (await read_message(request, runner, ReceivedClaim)).outlook
     with waiting(request, runner, runner.sandbox_id, CLAIM_WAIT_SECONDS) as poll:
         while not await _register(request, runner):
             if not await poll.more():
                 return Response(status_code=204)
         while True:
-            async with database.transaction() as tx:
+            async with context.database.transaction() as tx:
                 if binding := await claims.lock_binding(tx, runner):
                     await claims.claim(tx, binding)
-                    return answer(await assignment_for(tx, context_of(request), binding))
+                    assignment = await assignment_for(tx, context, binding)
+                    break
+            if wants_outlook and (outlook := await outlook_for(context, runner)):
+                return answer({"outlook": outlook})
+            wants_outlook = False
             if not await poll.more(CLAIM_WAIT_SECONDS):
                 return Response(status_code=204)
+    if (snapshot := assignment["snapshot"]) and context.settings.runtime == "bubblewrap":
+        began = time.monotonic()
+        assignment["overlay"] = await context.overlays.mount(binding.sandbox, snapshot)
+        assignment["seconds_left"] -= time.monotonic() - began
+    return answer(assignment)
 
 
 async def _register(request: Request, runner: Runner) -> bool:

@@ -58,17 +58,18 @@ async def store_setup(request: Request) -> Response:
     return Response(status_code=204)
 
 
-async def _own_setup(request: Request) -> Blob:
+async def _own_setup(request: Request) -> tuple[claims.Working, Blob]:
     runner = runner_of(request)
     async with context_of(request).database.session() as session:
-        await claims.working(session, runner)
+        sandbox = await claims.working(session, runner)
         seat_id, asked = await claims.request_of(session, runner)
-        return await setups.get(session, seat_id, asked.setup_task_run_id)
+        return sandbox, await setups.get(session, seat_id, asked.setup_task_run_id)
 
 
 @router.get("/setup")
 async def get_setup(request: Request) -> Response:
-    return download(context_of(request).database, await _own_setup(request))
+    _, setup = await _own_setup(request)
+    return download(context_of(request).database, setup)
 
 
 @router.post("/setup/overlay")
@@ -76,8 +77,8 @@ async def mount_setup(request: Request) -> Response:
     runner, context = runner_of(request), context_of(request)
     free = await read_message(request, runner, ReceivedPlaces)
     if context.settings.runtime == "bubblewrap":
-        blob = await _own_setup(request)
+        sandbox, blob = await _own_setup(request)
         places = sorted(set(free.places).intersection(blob.details["places"]))
-        if (mounted := await context.overlays.mount_setup(runner.sandbox_id, blob, places, free.taken)) is not None:
+        if (mounted := await context.overlays.mount_setup(sandbox, blob, places, free.taken)) is not None:
             return answer({"mounted": mounted})
     return Response(status_code=204)

@@ -1,6 +1,6 @@
 """The routes by which a runner gets its task's snapshot and uploads its changes.
 
-No route takes a snapshot's id. It is read from the sandbox's task, so a sandbox cannot ask for any other.
+The rows decide which snapshot that is, so a sandbox cannot ask for any other.
 """
 
 from typing import Annotated
@@ -15,7 +15,7 @@ from branchyard.contract.arguments import StoredRequest
 from branchyard.errors import Invalid, Unavailable
 from branchyard.runner.protocol import PATCH_BYTES
 from branchyard.store.db.tables.tasks import TaskRun
-from branchyard.store.sandboxes import sandboxes
+from branchyard.store.sandboxes import claims, sandboxes
 from branchyard.store.snapshots import blobs, diffs, snapshots
 from branchyard.store.tasks import saves, tasks
 
@@ -31,14 +31,14 @@ async def _own_task(request: Request) -> tuple[TaskRun, StoredRequest]:
     return task, asked
 
 
-@router.post("/overlay")
-async def mount_overlay(request: Request) -> Response:
-    (task, asked), context = await _own_task(request), context_of(request)
-    sandbox_id, for_work = runner_of(request).sandbox_id, not task.finished_at
-    is_jail = context.settings.runtime == "bubblewrap"
-    if is_jail and (tree := await context.overlays.mount(sandbox_id, task.seat_id, str(asked.snapshot), for_work)):
-        return answer({"tree": tree})
-    return Response(status_code=204)
+@router.get("/snapshot/{expected}")
+async def get_likely_snapshot(request: Request, expected: str) -> Response:
+    database = context_of(request).database
+    async with database.session() as session:
+        likely = await claims.likely_snapshot(session, runner_of(request))
+    if not likely or likely.sha256 != expected:
+        raise Invalid("this sandbox is not, or is no longer, to expect that snapshot")
+    return download_pack(await snapshots.open_pack(database, likely.seat_id, likely.sha256))
 
 
 @router.get("/snapshot")

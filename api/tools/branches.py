@@ -7,6 +7,7 @@ from api.http.caller import Caller
 from api.http.waiting import LOOK_AGAIN_SECONDS, waiting
 from branchyard.contract.arguments import ById, ListGroups, Select, StartGroup, Wait
 from branchyard.contract.views import Comparison, GroupPage
+from branchyard.store.db.notifications import reached
 from branchyard.store.tasks import admission, groups
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ async def compare(caller: Caller, request: ById) -> Comparison:
 
 
 async def wait(caller: Caller, request: Wait) -> Comparison:
-    with waiting(caller.request, caller.token, request.id, request.timeout_seconds) as poll:
+    with waiting(caller.request, caller.token, reached(request.id, request.until), request.timeout_seconds) as poll:
         while True:
             group = await compare(caller, request)
             if group.has_reached(request.until) or not await poll.more(_seconds_to_deadline(group)):

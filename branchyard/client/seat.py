@@ -9,7 +9,7 @@ from branchyard.client import environment
 from branchyard.client.leases import LeaseHolder
 from branchyard.client.transport import Transport, route
 from branchyard.contract import tools, views
-from branchyard.contract.arguments import Until
+from branchyard.contract.arguments import TaskUntil, Until
 from branchyard.contract.office.housekeeping import Freed, UsageQuery, UsageReport
 from branchyard.contract.office.seats import EventPage, InstallationView, SeatView
 from branchyard.contract.origin import Origin
@@ -117,9 +117,9 @@ class Client(LeaseHolder):
     def start_task(self, prompt: str, *, checks_only: bool = False, **options: Unpack[StartOptions]) -> views.TaskView:
         return self._answer(tools.TASKS_START, prompt=prompt, checks_only=checks_only, **_start(options))
 
-    def task(self, task: Id, wait: float | None = None) -> views.TaskDetail:
-        """The task with its request and whole result. First waits up to `wait` seconds for it to be cleaned."""
-        return views.TaskDetail.model_validate(self._get("task-runs", task, wait=wait))
+    def task(self, task: Id, wait: float | None = None, until: TaskUntil = "cleaned") -> views.TaskDetail:
+        """The task with its request and whole result. First waits up to `wait` seconds for `until` to hold."""
+        return views.TaskDetail.model_validate(self._get("task-runs", task, wait=wait, until=until if wait else None))
 
     def tasks(self, page_size: int = 50) -> Iterator[views.TaskSummary]:
         """Newest first."""

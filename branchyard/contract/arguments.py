@@ -29,6 +29,7 @@ DEFAULT_TIMEOUT_SECONDS = 600
 GROUP_PREFIX_PATTERN = r"^[0-9a-fA-F-]{1,36}$"
 
 Until = Literal["all_terminal", "any_completed", "checked", "cleaned"]
+TaskUntil = Literal["checked", "cleaned"]
 AgentName = Annotated[Line, text(128)]
 Goal = Literal["minimize", "maximize"]
 Offset = Annotated[int, Field(ge=0, le=2**31 - 1, description="The next_offset of the previous page.")]

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from pydantic import Field, computed_field
 
-from branchyard.contract.arguments import StoredRequest, Until
+from branchyard.contract.arguments import StoredRequest, TaskUntil, Until
 from branchyard.contract.changes import ChangeSummary
 from branchyard.contract.evidence import GroupEvidence, ResultEvidence, Verdict
 from branchyard.contract.office.network import HostUse
@@ -236,6 +236,9 @@ class TaskPage(View):
 class TaskDetail(WithRequest, TaskSummary, Progress):
     result: dict[str, Any] | None
     hosts: list[HostUse] = Field([], description="What its work and its checks have asked the proxy for so far.")
+
+    def has_reached(self, until: TaskUntil) -> bool:
+        return not self.busy if until == "checked" else self.cleaned_at is not None
 
 
 class LogPage(View):

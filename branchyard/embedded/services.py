@@ -1,4 +1,4 @@
-"""The four parts of one home's services, and the settings that tie them together."""
+"""The parts of one home's services, and the settings that tie them together."""
 
 import os
 import secrets
@@ -16,6 +16,7 @@ from branchyard.embedded.home import Home
 from branchyard.embedded.parts.own import ApiPart, WorkerPart, module_command
 from branchyard.embedded.parts.part import Part
 from branchyard.embedded.parts.postgres import Postgres
+from branchyard.embedded.parts.resident import Resident
 from branchyard.embedded.parts.temporal import EnclosedTemporal
 from branchyard.embedded.programs import bubblewrap
 from branchyard.errors import Unavailable
@@ -36,7 +37,8 @@ class Services:
         self.temporal = EnclosedTemporal(home.services / "temporal", programs, sockets)
         self.api = ApiPart(home.services / "api", sockets, self._environment)
         self.worker = WorkerPart(home.services / "worker", sockets, self._environment)
-        self.parts: list[Part] = [self.postgres, self.temporal, self.worker, self.api]
+        self.resident = Resident(home.services / "resident")
+        self.parts: list[Part] = [self.postgres, self.temporal, self.worker, self.api, self.resident]
 
     def configure(self, port: socket.socket, url: str, chosen: Mapping[str, object]) -> None:
         """Every API process inherits the socket `port`, whose URL is `url`. `chosen` overrides any of the settings."""
@@ -77,7 +79,7 @@ class Services:
 
     def stop_parts(self) -> None:
         with ThreadPoolExecutor() as threads:
-            for stage in ([self.api, self.worker], [self.temporal, self.postgres]):
+            for stage in ([self.api, self.worker, self.resident], [self.temporal, self.postgres]):
                 list(threads.map(Part.stop, stage))
 
     def stop(self) -> None:

@@ -118,14 +118,18 @@ class _Keeper:
         self.signalled = True
 
     def start(self) -> bool:
-        """Starts every part and waits until all are ready. False if a signal arrived first."""
+        """Starts every part and waits until the servers are ready. False if a signal arrived first."""
         services = self._services
         # The API and the worker wait for the servers by themselves, and load their modules meanwhile.
-        self._keep(*services.parts)
+        self._keep(services.postgres, services.temporal, services.worker, services.api)
         if not self._wait_for(services.postgres, services.temporal, services.worker):
             return False
         services.rest_is_up.touch()
-        return self._wait_for(services.api)
+        if not self._wait_for(services.api):
+            return False
+        # Commands also work without the resident, so nothing waits for it.
+        self._keep(services.resident)
+        return True
 
     def stop_restarting(self) -> None:
         self._stopping.set()

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from branchyard.client.seat import Client
 from branchyard.client.transport import route
-from branchyard.contract.arguments import StartArguments, StartGroup, StartTask
+from branchyard.contract.arguments import StartArguments, StartGroup, StartTask, TaskUntil
 from branchyard.contract.values.fields import parse
 from branchyard.contract.views import LogPage, TaskDetail
 from branchyard.errors import Invalid
@@ -47,12 +47,15 @@ def baseline_of(request: StartArguments, request_id: UUID) -> StartTask:
     return parse(StartTask, shared | own)
 
 
-def wait_for(client: Client, task_id: UUID, until: float = float("inf")) -> TaskDetail | None:
-    """Waits until the task is cleaned, since the group may need its slot. None if the clock passes `until` first."""
-    while not (task := client.task(task_id, wait=min(max(until - time.monotonic(), 0), WAIT_SECONDS))).cleaned_at:
+def wait_for(client: Client, task_id: UUID, asked: StartTask, until: float = float("inf")) -> TaskDetail | None:
+    """Waits until the start that follows can have the task's slot. None if the clock passes `until` first."""
+    needed: TaskUntil = "checked" if asked.checks_only else "cleaned"
+    while True:
+        task = client.task(task_id, min(max(until - time.monotonic(), 0), WAIT_SECONDS), needed)
+        if task.has_reached(needed):
+            return _with_outputs(client, task)
         if time.monotonic() >= until:
             return None
-    return _with_outputs(client, task)
 
 
 def _with_outputs(client: Client, task: TaskDetail) -> TaskDetail:

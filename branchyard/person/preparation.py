@@ -14,6 +14,7 @@ from branchyard.toolchains.diagnosis import Lack
 from branchyard.toolchains.layout import Layout
 
 LONGEST_SETUP_SECONDS = 3600
+CLEANUP_SECONDS = 5
 
 Started = TypeVar("Started")
 
@@ -65,8 +66,13 @@ class Preparation(ABC):
         if needs_baseline(request := self.request):
             baseline = self.run_task(baseline_of(request, request.request_id))
             lacks = lacks_in(baseline, request, self._layout)
-            self.review_baseline(baseline, lacks)
-            refuse_if_lacking(baseline, lacks, self._how_to_skip)
+            try:
+                self.review_baseline(baseline, lacks)
+                refuse_if_lacking(baseline, lacks, self._how_to_skip)
+            except Invalid:
+                # No start will take over the baseline's slot, and the caller's next try may need it.
+                self.client.task(baseline.id, wait=CLEANUP_SECONDS)
+                raise
             request.baseline = baseline.id
 
 

@@ -35,7 +35,7 @@ class RetriedPreparation(Preparation):
         # A repeated call gets the same request id, and so finds the same task. After a failure it gets a new one.
         arguments.request_id = uuid5(self.request.request_id, f"{self._failed} {arguments.model_dump_json()}")
         started = self.client.call(TASKS_START, arguments)
-        if task := wait_for(self.client, started.id, self._until):
+        if task := wait_for(self.client, started.id, arguments, self._until):
             return task
         reason = "setup_running" if arguments.setup_only else "baseline_running"
         message = f"{STILL_RUNNING[reason]}; send the same arguments again to go on waiting"

@@ -21,7 +21,7 @@ from .protocol import ERROR_BYTES, ERROR_FILE, OUTPUT_BYTES, TYPE_CHECKING, gate
 
 if TYPE_CHECKING:
     from .git.repository import Repository
-    from .messages import Assignment, CheckPlan, Report, SetupPlan
+    from .messages import Assignment, CheckPlan, Outlook, Report, SetupPlan
     from .setup.command import Setup
 
 # Wait this long before polling for a stop request, so that a quick task never makes that call.
@@ -37,7 +37,7 @@ class Job:
     ) -> None:
         self._api = api
         self._environment = environment
-        self._mounted = workspace.mounted_paths()
+        self._workspace = workspace.Workspace(api)
         self._memory = MemoryLimit(memory_mib) if memory_mib else None
         self._log = Log(api.for_another_thread())
         self._output = Excerpt(OUTPUT_BYTES)
@@ -50,6 +50,15 @@ class Job:
             self._preloaded = None
         if self._preloaded:
             self._preloaded.wait_until_loaded()
+
+    def prepare_for(self, outlook: Outlook) -> None:
+        """Imports what only tasks with a snapshot need, and makes the workspace a copy of the likely one."""
+        from . import saving  # noqa: F401
+        from .checks import run  # noqa: F401
+        from .setup import command  # noqa: F401
+
+        if outlook["copy"]:
+            self._workspace.copy_ahead(outlook["snapshot"])
 
     def work(self, assignment: Assignment, deadline: float) -> None:
         report: Report = {
@@ -65,12 +74,12 @@ class Job:
         repository = None
         try:
             started = time.monotonic()
-            if repository := workspace.lay_out(assignment, self._api, self._mounted):
+            if repository := self._workspace.lay_out(assignment):
                 # Stop early enough to bring back the changes, which takes about as long as laying out did.
                 deadline -= min(2 + 3 * (time.monotonic() - started), assignment["seconds_left"] / 3)
             if (plan := assignment["setup"]) and plan["makes_cache"]:
                 init.end_descendants()  # Setup has no use for a preloaded harness.
-                self._setup(assignment, plan).make(self._mounted, deadline)
+                self._setup(assignment, plan).make(self._workspace.mounted, deadline)
             elif exit_code := self._run_harness(assignment, repository, deadline):
                 report["exit_code"] = exit_code if exit_code > 0 else None
                 raise kernel_failure() or _stated_failure(exit_code) or Failure("exit_status", self._explain(exit_code))
@@ -96,7 +105,7 @@ class Job:
         from .checks.run import CheckJob
 
         init.end_descendants()  # A check has no use for a preloaded harness.
-        check = CheckJob(self._api, self._log, self._memory, self._mounted, self._proxy.notice_offline)
+        check = CheckJob(self._api, self._log, self._memory, self._workspace, self._proxy.notice_offline)
         self._proxy.note = check.on_error
         if assignment["setup"]:
             # Setup may run until the deadline. Keep time to report, or else the sandbox would count as lost.

@@ -12,12 +12,16 @@ from . import init, priority, protocol, workspace
 from .job import Job
 from .network.api_client import ApiClient
 from .network.policy import wait_until_closed
+from .protocol import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .messages import Assignment
 
 # How long past the deadline a report is still offered to an API that is down.
 REPORT_GRACE_SECONDS = 15
 # Tearing down namespaces is costly, and would slow the siblings that are still at work.
 LINGER_SECONDS = 3
-# A spare that has waited this long uses the time to import what only some tasks need.
+# A spare that has waited this long uses the time to prepare for the task that it expects.
 IDLE_SECONDS = 0.5
 
 
@@ -46,14 +50,7 @@ def main() -> None:
     # Garbage collection was off for a faster start. The objects made so far stay in use, so exempt them from it.
     gc.freeze()
     gc.enable()
-    importing = threading.Timer(IDLE_SECONDS, _import_the_rest)
-    importing.start()
-    while not (assignment := api.post("claim", {})):
-        pass
-    importing.cancel()
-    importing.join()
-    deadline = time.monotonic() + assignment["seconds_left"]
-    init.exit_after(assignment["seconds_left"] + REPORT_GRACE_SECONDS)
+    assignment, deadline = _claim(api, job)
     if plan := assignment["check"]:
         job.check(assignment, plan, deadline)
     else:
@@ -62,11 +59,19 @@ def main() -> None:
     os._exit(0)
 
 
-def _import_the_rest() -> None:
-    from . import saving  # noqa: F401
-    from .checks import run  # noqa: F401
-    from .git import repository  # noqa: F401
-    from .setup import command  # noqa: F401
+def _claim(api: ApiClient, job: Job) -> tuple[Assignment, float]:
+    """Waits for an assignment, and gives it with its deadline."""
+    preparing = None
+    while not (answer := api.post("claim", {"outlook": not preparing})) or "outlook" in answer:
+        if answer:
+            preparing = threading.Timer(IDLE_SECONDS, job.prepare_for, [answer["outlook"]])
+            preparing.start()
+    deadline = time.monotonic() + answer["seconds_left"]
+    init.exit_after(answer["seconds_left"] + REPORT_GRACE_SECONDS)
+    if preparing:
+        preparing.cancel()
+        preparing.join()
+    return answer, deadline
 
 
 def _identity(settings: dict[str, str]) -> str:

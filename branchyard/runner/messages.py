@@ -44,6 +44,11 @@ class SetupPlan(TypedDict):
     secrets: list[str]
 
 
+class Outlook(TypedDict):
+    snapshot: str  # the one that a spare's task is likely to have
+    copy: bool  # whether to check it out now
+
+
 class Assignment(TypedDict):
     seconds_left: float
     command: list[str]
@@ -54,6 +59,7 @@ class Assignment(TypedDict):
     artifact_paths: list[str]
     model: ModelAccess | None
     snapshot: str | None
+    overlay: str | None  # the snapshot's tree, if the workspace is now an overlay on it
     folder: str  # where the command starts, relative to the workspace
     origin: dict[str, str | None]  # the request's `origin`
     network: NetworkPlan | None  # None where the sandbox has a network of its own, and so needs no proxy

@@ -3,13 +3,13 @@
 Every call carries the sandbox's id and the runner's nonce. The first claim also proves the sandbox's
 identity and binds that nonce for good, so nothing else in the sandbox can ever report.
 
-    POST /sandbox/claim              200 an Assignment; 204 nothing yet, ask again
+    POST /sandbox/claim              200 an Assignment, or an `outlook` if the call asks for one; 204 ask again
     POST /sandbox/log                a LogChunk; 204
     POST /sandbox/stop               200 stop the harness and report; 204 not yet, ask again
     POST /sandbox/finish             a Report, for work; 204
     POST /sandbox/verdict            a CheckReport, for a check; 204
-    POST /sandbox/overlay            200 the workspace is now an overlay on the snapshot; 204 download it
     GET  /sandbox/snapshot           the task's snapshot, packed
+    GET  /sandbox/snapshot/ID        before the claim, the one that the Outlook names
     GET  /sandbox/git-state          its tags, history and ignore rules, packed
     POST /sandbox/patch              the work's changes as a git patch; 200 the `changes` of its Report
     POST /sandbox/patch?save=N       the same while the harness still works; an ending without a Report keeps the last

@@ -9,6 +9,7 @@ from .network.api_client import ApiClient
 from .protocol import HANDOFF_FILE, HOME, PROMPT_FILE, TYPE_CHECKING, WORKSPACE
 
 if TYPE_CHECKING:
+    from .git.early_copy import EarlyCopy
     from .git.repository import Repository
     from .messages import Assignment
 
@@ -22,31 +23,45 @@ def prepare() -> None:
     write(f"{HOME}/.gitconfig", f"[safe]\n\tdirectory = {WORKSPACE}\n")
 
 
-def mounted_paths(folder: str = WORKSPACE) -> list[str]:
+def _mounted_paths(folder: str = WORKSPACE) -> list[str]:
     """The seat's folders that the runtime has mounted in the workspace. Call it while nothing else is there."""
     paths = []
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False) and not os.path.ismount(entry.path):
-            paths += mounted_paths(entry.path)
+            paths += _mounted_paths(entry.path)
         else:
             paths.append(os.path.relpath(entry.path, WORKSPACE))
     return paths
 
 
-def lay_out(assignment: Assignment, api: ApiClient, mounted: list[str]) -> Repository | None:
-    write(HANDOFF_FILE, assignment["handoff"])
-    write(PROMPT_FILE, assignment["prompt"])
-    if assignment["snapshot"]:
-        # Imported late: it would make every sandbox start a third slower, and most never need it.
-        from .git.repository import Repository
+class Workspace:
+    def __init__(self, api: ApiClient) -> None:
+        self._api = api
+        self.mounted = _mounted_paths()
+        self._ahead: EarlyCopy | None = None
 
-        repository = Repository(api, assignment, mounted)
-        repository.check_out()
-        return repository
-    results = assignment["check"]["artifacts"] if assignment["check"] else []
-    for file in assignment["input_files"] + results:
-        write(f"{WORKSPACE}/{file['path']}", file["content"])
-    return None
+    def copy_ahead(self, snapshot: str) -> None:
+        """Checks out the snapshot that the task is likely to have, so that `lay_out` writes only what differs."""
+        from .git.early_copy import EarlyCopy
+
+        if not self.mounted:
+            self._ahead = EarlyCopy.make(self._api.for_another_thread(), snapshot)
+
+    def lay_out(self, assignment: Assignment) -> Repository | None:
+        write(HANDOFF_FILE, assignment["handoff"])
+        write(PROMPT_FILE, assignment["prompt"])
+        tree_at_hand = self._ahead.adapt_to(assignment["snapshot"]) if self._ahead else None
+        if assignment["snapshot"]:
+            # Imported late: it would make every sandbox start a third slower, and most never need it.
+            from .git.repository import Repository
+
+            repository = Repository(self._api, assignment, self.mounted)
+            repository.check_out(tree_at_hand)
+            return repository
+        results = assignment["check"]["artifacts"] if assignment["check"] else []
+        for file in assignment["input_files"] + results:
+            write(f"{WORKSPACE}/{file['path']}", file["content"])
+        return None
 
 
 def enter(folder: str) -> str:

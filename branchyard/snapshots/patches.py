@@ -57,7 +57,7 @@ def covered(paths: list[str], patterns: list[str]) -> set[str]:
     if not (paths and patterns):
         return set()
     with tempfile.TemporaryDirectory(prefix="branchyard-") as folder:
-        return set(map(shown, matching(folder, (path.encode() for path in paths), patterns)))
+        return set(map(shown, matching(folder, [path.encode() for path in paths], patterns)[0]))
 
 
 def mark_protected(files: list[ChangedFile], protect: list[str]) -> int:

@@ -6,7 +6,7 @@ import shlex
 import pytest
 from typer.main import get_command
 
-from branchyard.commands.main import build_app
+from branchyard.commands.app import build_app
 from branchyard.contract.office.seats import SeatSettings
 from branchyard.contract.tools import TOOLS
 from branchyard.settings import Settings

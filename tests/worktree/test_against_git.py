@@ -18,7 +18,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 
-from branchyard.commands.main import main
+from branchyard.commands.app import run_command
 from tests.support.person import tries
 from tests.support.project import Project
 from tests.support.snapshots import Executable, Link
@@ -42,7 +42,7 @@ def branchyard(person, *words):
                 os.environ.clear()
                 os.environ.update(person.variables | {"GIT_CONFIG_GLOBAL": os.devnull})
                 sys.argv, sys.stdout, sys.stderr = ["branchyard", *words], output, errors
-                status = main()
+                status = run_command()
             except SystemExit as ending:
                 status = ending.code or 0
             except BaseException:

@@ -7,8 +7,16 @@ from rich.text import Text
 
 from branchyard.printable import printable, printable_json, printable_line
 
-out = Console(markup=False, highlight=False, emoji=False)
-err = Console(markup=False, highlight=False, emoji=False, stderr=True)
+out, err = Console(), Console()
+
+
+def look_at_terminal() -> None:
+    """A console reads its width and colours when it is made. Call this again after the streams have changed."""
+    for console in (out, err):
+        Console.__init__(console, markup=False, highlight=False, emoji=False, stderr=console is err)
+
+
+look_at_terminal()
 
 
 def cell(text: object, style: str = "") -> Text:

@@ -35,7 +35,7 @@ class ShownPreparation(Preparation):
                 setup.show_log(client, started[0].id)
             else:
                 say("Trying the checks before any change.", "dim")
-            task = wait_for(client, started[0].id)
+            task = wait_for(client, started[0].id, arguments)
         except KeyboardInterrupt:
             for each in started:
                 client.cancel(each.id)

@@ -6,7 +6,6 @@ import os
 import time
 from collections.abc import Callable
 
-from .. import workspace
 from ..excerpt import Excerpt
 from ..failure import Failure
 from ..memory import MemoryLimit, kernel_failure
@@ -14,6 +13,7 @@ from ..network.api_client import ApiClient, Refused
 from ..network.log import Log
 from ..process import Process, Sink
 from ..protocol import OUTPUT_BYTES, TYPE_CHECKING, WORKSPACE
+from ..workspace import Workspace
 from .reports import Reports
 
 if TYPE_CHECKING:
@@ -30,10 +30,10 @@ PAUSED_SECONDS = 5
 
 
 class CheckJob:
-    def __init__(self, api: ApiClient, log: Log, memory: MemoryLimit | None, mounted: list[str], watch: Sink) -> None:
+    def __init__(self, api: ApiClient, log: Log, memory: MemoryLimit | None, workspace: Workspace, watch: Sink) -> None:
         """`watch` is shown all that the check prints."""
         self._watch = watch
-        self._api, self._log, self._memory, self._mounted = api, log, memory, mounted
+        self._api, self._log, self._memory, self._workspace = api, log, memory, workspace
         self._printed, self._answer = Excerpt(OUTPUT_BYTES), Excerpt(OUTPUT_BYTES)
 
     def run(self, assignment: Assignment, plan: CheckPlan, deadline: float, enter: Enter) -> None:
@@ -69,7 +69,7 @@ class CheckJob:
         report: CheckReport,
     ) -> None:
         only = []
-        if (repository := workspace.lay_out(assignment, self._api, self._mounted)) and (tree := repository.checked):
+        if (repository := self._workspace.lay_out(assignment)) and (tree := repository.checked):
             report["restored"] = [path.decode(errors="replace")[:1000] for path in tree.restored]
             only = [f"{WORKSPACE}/{os.fsdecode(path)}" for path in tree.sibling_tests]
         command, environment, reports = assignment["command"], enter(assignment, repository, deadline), None

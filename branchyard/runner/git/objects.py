@@ -89,7 +89,6 @@ class Objects:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.pack_folder = f"{folder}/objects/pack"
-        self._compared = "", "", b""
         for name in ("objects/pack", "refs/heads", "info"):
             os.makedirs(f"{folder}/{name}", exist_ok=True)
         for name, text in LAYOUT.items():
@@ -147,6 +146,25 @@ class Objects:
             after = _versions(self.run("ls-files", "-z", "--stage"), id_at=1)
         return self.build(base, [*((path, None) for path in before if path not in after), *after.items()])
 
+    def check_out(self, work_tree: str, tree: str) -> None:
+        """Makes `work_tree` hold the tree's files. It writes only those that differ or are missing."""
+        self._trust_index()
+        self.run("read-tree", "--reset", "-u", tree, work_tree=work_tree)
+
+    def apply(self, work_tree: str, patch: bytes) -> None:
+        self._trust_index()
+        self.run("apply", "--index", "--whitespace=nowarn", feed=patch, work_tree=work_tree)
+
+    def _trust_index(self) -> None:
+        """Call it before a command that replaces the index, in a checkout that nobody else has written to.
+
+        git reads again each file that was written in the same second as the index, in case it has changed unnoticed.
+        After a fresh checkout that is nearly every file. So the old index is dated a second later.
+        """
+        with contextlib.suppress(FileNotFoundError):
+            written = os.stat(index := f"{self.folder}/index").st_mtime + 1
+            os.utime(index, (written, written))
+
     def switch(self, work_tree: str, old: str, new: str) -> None:
         """Turns a checkout of `old` into one of `new`. Unlike `git read-tree`, it walks neither tree whole."""
         changed = self.differences(old, new)
@@ -198,20 +216,11 @@ class Objects:
         return files
 
     def differences(self, old: str, new: str) -> dict[bytes, tuple[Version | None, Version | None]]:
-        if old == new:
-            return {}
-        # Laying out a check asks about the same two trees up to three times, and each git process costs milliseconds.
-        if self._compared[:2] != (old, new):
-            self._compared = old, new, self.run("diff-tree", "-r", "-z", "--no-renames", old, new)
-        fields = self._compared[2].split(b"\0")
-        differences = {}
-        for about, path in zip(fields[::2], fields[1::2]):
-            old_mode, new_mode, old_id, new_id, _ = about[1:].decode().split()
-            differences[path] = (
-                None if old_id == NOTHING else Version(old_mode, old_id),
-                None if new_id == NOTHING else Version(new_mode, new_id),
-            )
-        return differences
+        return {} if old == new else _differences(self.run("diff-tree", "-r", "-z", "--no-renames", old, new))
+
+    def staged(self, work_tree: str, old: str) -> dict[bytes, tuple[Version | None, Version | None]]:
+        """How the checkout's index differs from the tree `old`."""
+        return _differences(self.run("diff-index", "--cached", "-z", "--no-renames", old, work_tree=work_tree))
 
     def patch(self, old: str, new: str) -> Iterator[bytes]:
         with self.start("diff-tree", "-r", "--binary", "--full-index", "--find-renames", old, new) as git:
@@ -265,6 +274,17 @@ def _versions(listing: bytes, id_at: int) -> dict[bytes, Version]:
         words = about.decode().split()
         files[path] = Version(words[0], words[id_at])
     return files
+
+
+def _differences(listing: bytes) -> dict[bytes, tuple[Version | None, Version | None]]:
+    fields, differences = listing.split(b"\0"), {}
+    for about, path in zip(fields[::2], fields[1::2]):
+        old_mode, new_mode, old_id, new_id, _ = about[1:].decode().split()
+        differences[path] = (
+            None if old_id == NOTHING else Version(old_mode, old_id),
+            None if new_id == NOTHING else Version(new_mode, new_id),
+        )
+    return differences
 
 
 def _import_stream(onto: str, edits: Iterable[tuple[bytes, Content | Version | None]]) -> Iterator[bytes]:

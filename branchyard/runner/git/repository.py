@@ -9,9 +9,9 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 
-from ..checks.tree import CheckTree, tree_to_check
+from ..checks.tree import CheckTree
 from ..failure import Failure
-from ..messages import Assignment
+from ..messages import Assignment, CheckPlan
 from ..network.api_client import ApiClient, Refused
 from ..protocol import SCRATCH, SHARED_CHECKOUT, WORKSPACE
 from . import history
@@ -37,50 +37,50 @@ class Repository:
         self._given = {*self._artifacts, *(file["path"].encode() for file in assignment["input_files"])}
         self._last_scan: int | None = None
         self.checked: CheckTree | None = None
-        self._before_check: tuple[Objects, str] | None = None
+        self._overlay = bool(assignment["overlay"])
 
-    def check_out(self) -> None:
+    def check_out(self, tree_at_hand: str | None) -> None:
+        """`tree_at_hand` is the snapshot's tree, if the workspace's repository holds its objects already."""
         with _failing_as("bad_workspace", "The snapshot cannot be laid out"):
-            objects = self._get_snapshot()
+            objects = Objects(f"{WORKSPACE}/.git")
+            if overlay := self._assignment["overlay"]:
+                self._packs = PacksAtHand(f"{SHARED_CHECKOUT}/.git", overlay, writable=False)
+            else:
+                downloaded = tree_at_hand or self._download(self._api, objects, "snapshot")
+                # A check hands in no changes, and so never uses its packs again.
+                self._packs = PacksAtHand(objects.folder, downloaded, writable=not self._assignment["check"])
             tree = objects.with_texts(self._packs.tree, self._assignment["input_files"])
             self._commit(objects, tree)
             excluded = [self._personal_rules.get("", ""), *(f"/{os.fsdecode(path)}" for path in self._mounted)]
             objects.write("info/exclude", exclude_file("\n".join(excluded)))
+            if not overlay:
+                objects.check_out(WORKSPACE, tree)
+            elif tree != overlay:
+                objects.switch(WORKSPACE, overlay, tree)
             if plan := self._assignment["check"]:
-                self.checked = tree_to_check(objects, tree, plan, self._patch)
-                self._before_check = objects, tree
-                tree = self.checked.tree
+                self._make_room_in_mounts(objects, tree, plan)
+                self.checked = CheckTree(objects, tree, plan, self._patch)
             elif self._mounted:
                 self._given.update(self._files_in_mounts(objects, tree))
-            if not self._overlay:
-                objects.run("read-tree", "--reset", "-u", tree, work_tree=WORKSPACE)
-            elif tree != self._packs.tree:
-                objects.switch(WORKSPACE, self._packs.tree, tree)
+
+    def _make_room_in_mounts(self, objects: Objects, tree: str, plan: CheckPlan) -> None:
+        """An artifact may be a file that a seat's folder holds too. The patch adds it, which git would refuse."""
+        inside = [path for path in self._artifacts if any(is_within(path, place) for place in self._mounted)]
+        if inside and "result" in plan["patches"]:
+            for path in inside - objects.files_at(tree, inside).keys():
+                with contextlib.suppress(OSError):
+                    os.unlink(os.fsencode(WORKSPACE) + b"/" + path)
 
     def changed_for_check(self) -> list[bytes]:
         """The paths in which the tree that is being checked differs from the snapshot."""
-        if not (self.checked and self._before_check) or self._before_check[1] == self.checked.tree:
-            return []
-        objects, base = self._before_check
         with _failing_as("bad_workspace", "The result cannot be laid out"):
-            return list(objects.differences(base, self.checked.tree))
+            return self.checked.changed_paths() if self.checked else []
 
     def leave_out(self, places: list[str]) -> None:
         """Excludes what setup created from the changes, as the seat's mounted folders are excluded."""
         self._mounted += map(os.fsencode, places)
         with open(f"{WORKSPACE}/.git/info/exclude", "ab") as rules:
             rules.writelines(os.fsencode(f"/{place}\n") for place in places)
-
-    def _get_snapshot(self) -> Objects:
-        """A jail asks for an overlay, which has the snapshot checked out already. Other sandboxes download it."""
-        overlay = self._api.post("overlay", {}) if os.path.isdir(SHARED_CHECKOUT) else None
-        self._overlay = bool(overlay)
-        objects = Objects(f"{WORKSPACE}/.git")
-        if overlay:
-            self._packs = PacksAtHand(f"{SHARED_CHECKOUT}/.git", overlay["tree"], writable=False)
-        else:
-            self._packs = PacksAtHand(objects.folder, self._download(self._api, objects, "snapshot"), writable=True)
-        return objects
 
     def current_patch(self) -> bytes | None:
         """The changes so far, or None if no file was touched since the last call. Safe beside a running harness."""

@@ -84,11 +84,14 @@ class CheckoutCache:
     async def _provide(
         self, seat_id: UUID, snapshot: str, with_files: bool, *, afresh: bool
     ) -> tuple[Checkout, str, bool]:
-        async with self._database.session() as session:
-            blob = await blobs.get(session, seat_id, "snapshot", snapshot)
         cached = {each: record for each in self._checkouts(seat_id) if (record := each.record())}
         checkout, record = next((each for each in cached.items() if each[1].snapshot == snapshot), (None, None))
         grew = not record or (with_files and not record.has_files)
+        if checkout and record and not (grew or (with_files and await self._needs_checking(checkout))):
+            checkout.touch()
+            return checkout, record.tree, False
+        async with self._database.session() as session:
+            blob = await blobs.get(session, seat_id, "snapshot", snapshot)
         if grew:
             require_room(self._folder, 2 * _files_bytes(blob) if with_files else blob.details["bytes"])
         if not (checkout and record):
@@ -97,12 +100,9 @@ class CheckoutCache:
             # A reused folder may still hold the previous snapshot's files, and those must be updated too.
             with_files = with_files or any(name != ".git" for name in os.listdir(checkout.workspace))
             await asyncio.to_thread(checkout.move_to, record.tree, with_files)
-        elif with_files and (grew or await self._needs_checking(checkout)):
+        else:
             checkout.forget()
             await asyncio.to_thread(checkout.write_files, checkout.objects(), record.tree)
-        else:
-            checkout.touch()
-            return checkout, record.tree, False
         disk_bytes = sum(map(os.path.getsize, files_of(checkout.packs()))) + (_files_bytes(blob) if with_files else 0)
         record = replace(record, pack_files=checkout.pack_files(), has_files=with_files, disk_bytes=disk_bytes)
         checkout.write_record(record)
@@ -222,3 +222,8 @@ class CheckoutCache:
 
 def _files_bytes(blob: Blob) -> int:
     return int(blob.details["bytes"] + blob.details["file_count"] * FILE_OVERHEAD_BYTES)
+
+
+def copy_bytes(snapshot: Blob) -> int:
+    """The most that a sandbox's own copy takes: the files, and packs that are no larger than their contents."""
+    return _files_bytes(snapshot) + int(snapshot.details["bytes"])

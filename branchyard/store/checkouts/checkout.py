@@ -152,7 +152,7 @@ class Checkout:
         """Checks the tree out. It writes only the files that differ, including any that a /tmp cleaner has removed."""
         objects.commit(tree)
         objects.write("info/exclude", exclude_file(""))
-        objects.run("read-tree", "--reset", "-u", tree, work_tree=str(self.workspace))
+        objects.check_out(str(self.workspace), tree)
 
 
 def _ids_in(pack: str) -> list[str]:

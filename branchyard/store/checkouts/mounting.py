@@ -1,6 +1,6 @@
 """Gives a running jail its workspace as an overlay on a cached checkout, in place of a download and a copy.
 
-It is mounted on request, not when the jail is made, because a spare is made before its task is known.
+It is mounted as the jail claims its task, not when the jail is made, because a spare is made before its task is known.
 """
 
 import asyncio
@@ -22,6 +22,7 @@ from branchyard.store.checkouts.cache import cache_of
 from branchyard.store.checkouts.checkout import Checkout
 from branchyard.store.db.database import Database
 from branchyard.store.db.tables.blobs import Blob
+from branchyard.store.db.tables.tasks import Sandbox
 from branchyard.store.sandboxes import sandboxes
 
 log = logging.getLogger(__name__)
@@ -64,27 +65,27 @@ class OverlayMounts:
         self._helper = _Helper()
         self._paused_until = 0.0
 
-    async def mount(self, sandbox_id: UUID, seat_id: UUID, snapshot: str, for_work: bool) -> str | None:
+    async def mount(self, sandbox: Sandbox, snapshot: str) -> str | None:
         """Gives the snapshot's tree, or None if the jail has to download the snapshot."""
         # Only root's overlays can rename a folder of the checkout, and workers often do, as with `git mv`.
-        if time.monotonic() < self._paused_until or (for_work and os.geteuid()):
+        if time.monotonic() < self._paused_until or (sandbox.role == "work" and os.geteuid()):
             return None
 
         def reserve(checkout: Checkout, tree: str) -> tuple[Checkout, str]:
-            checkout.add_user(sandbox_id)
+            checkout.add_user(sandbox.id)
             return checkout, tree
 
         try:
-            checkout, tree = await cache_of(self._database).use(seat_id, snapshot, reserve, with_files=True)
+            checkout, tree = await cache_of(self._database).use(sandbox.seat_id, snapshot, reserve, with_files=True)
         except Unavailable as error:
             log.warning("no shared checkout: %s", error.message)
             return None
-        if await self._run_helper("checkout", sandbox_id, checkout.workspace, SHARED_CHECKOUT, WORKSPACE):
+        if await self._run_helper("checkout", sandbox, checkout.workspace, SHARED_CHECKOUT, WORKSPACE):
             return tree
-        checkout.remove_user(sandbox_id)
+        checkout.remove_user(sandbox.id)
         return None
 
-    async def mount_setup(self, sandbox_id: UUID, setup: Blob, places: list[str], taken: list[str]) -> list[str] | None:
+    async def mount_setup(self, sandbox: Sandbox, setup: Blob, places: list[str], taken: list[str]) -> list[str] | None:
         """Gives the folders that are now overlays, or None if the jail has to download what setup left.
 
         `places` are free in the workspace, and `taken` are the names that the home folder holds already.
@@ -99,7 +100,7 @@ class OverlayMounts:
             return None
         wanted = [*(f"{WORKSPACE}/{place}" for place in places), *(f"{HOME}/{name}" for name in in_home)]
         folders = await asyncio.to_thread(_real_folders, unpacked.resolve(), wanted)
-        return folders if await self._run_helper("setup", sandbox_id, unpacked, SHARED_SETUP, *folders) else None
+        return folders if await self._run_helper("setup", sandbox, unpacked, SHARED_SETUP, *folders) else None
 
     async def _pid_of(self, sandbox_id: UUID) -> str | None:
         """A new jail can ask before the worker has recorded its process."""
@@ -111,10 +112,10 @@ class OverlayMounts:
             await asyncio.sleep(pause)
         return None
 
-    async def _run_helper(self, what: str, sandbox_id: UUID, source: Path, *places: str) -> bool:
-        if not (pid := await self._pid_of(sandbox_id)):
+    async def _run_helper(self, what: str, sandbox: Sandbox, source: Path, *places: str) -> bool:
+        if not (pid := sandbox.runtime_id or await self._pid_of(sandbox.id)):
             return False
-        status = await asyncio.to_thread(self._helper.ask, [what, pid, str(sandbox_id), str(source), *places])
+        status = await asyncio.to_thread(self._helper.ask, [what, pid, str(sandbox.id), str(source), *places])
         if status == mount_overlay.UNSUPPORTED_BY_HOST and what == "checkout":
             self._paused_until = time.monotonic() + PAUSE_SECONDS
         return status == mount_overlay.MOUNTED

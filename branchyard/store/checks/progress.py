@@ -12,7 +12,7 @@ from branchyard.evidence import agreement, cross_checks, judge, scores, verdicts
 from branchyard.evidence.contest import Contest, Entrant, RunKey
 from branchyard.store.checks import runs
 from branchyard.store.db.locks import LockedSeat
-from branchyard.store.db.notifications import WORKFLOW_NEEDED
+from branchyard.store.db.notifications import SPARES_CAN_WAIT, WORKFLOW_NEEDED, reached
 from branchyard.store.db.session import Session
 from branchyard.store.db.tables.tasks import TaskRun
 from branchyard.store.sandboxes import binding
@@ -24,13 +24,18 @@ async def advance(tx: Session, seat: LockedSeat, task: TaskRun) -> Contest:
     """Call it after any ending of a task or a check run of `task`'s start."""
     contest = await runs.contest_of(tx, seat, task)
     before = [each.model_dump(include=STORED) for each in contest.entrants]
+    evidence_before = contest.evidence.model_dump()
     progress = _Progress(tx, task, contest)
     for entrant in contest.completed:
         await progress.record_verdicts(entrant)
-    if all(each.finished_at and not each.checks_pending for each in contest.entrants) and await progress.break_ties():
-        for entrant in contest.entrants:
-            entrant.comparing = False
-        tx.announce(WORKFLOW_NEEDED)
+    if all(each.finished_at for each in contest.entrants):
+        tx.announce(reached(task.start_id, "all_terminal"))
+        if not any(each.checks_pending for each in contest.entrants) and await progress.break_ties():
+            for entrant in contest.entrants:
+                entrant.comparing = False
+            # A baseline's cleanup can wait for a lull, because the start that follows it takes over its slot.
+            tx.announce(reached(task.start_id, "checked"))
+            tx.announce(SPARES_CAN_WAIT if contest.request.checks_only else WORKFLOW_NEEDED)
     for entrant, stored in zip(contest.entrants, before, strict=True):
         if entrant.model_dump(include=STORED) != stored:
             await tx.run(
@@ -38,7 +43,8 @@ async def advance(tx: Session, seat: LockedSeat, task: TaskRun) -> Contest:
                 *(entrant.id, Jsonb(entrant.checks), entrant.checks_pending, entrant.comparing),
                 Jsonb(entrant.evidence),
             )
-    await tx.run("UPDATE branch_groups SET evidence = $2 WHERE id = $1", task.start_id, Jsonb(contest.evidence))
+    if contest.evidence.model_dump() != evidence_before:
+        await tx.run("UPDATE branch_groups SET evidence = $2 WHERE id = $1", task.start_id, Jsonb(contest.evidence))
     await binding.bind_to_checks(tx, seat, contest.next_runs())
     tx.announce(task.start_id)
     return contest

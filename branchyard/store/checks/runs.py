@@ -6,11 +6,13 @@ from uuid import UUID
 from psycopg.types.json import Jsonb
 from pydantic import TypeAdapter
 
+from branchyard.contract.arguments import StoredRequest
 from branchyard.contract.evidence import Cases, GroupEvidence
 from branchyard.errors import NotFound
 from branchyard.evidence.contest import CheckRun, Contest, Entrant, RunKey
 from branchyard.evidence.verdicts import failures_as_text
 from branchyard.store.db.session import Session
+from branchyard.store.db.tables.blobs import Blob
 from branchyard.store.db.tables.seats import Seat
 from branchyard.store.db.tables.tasks import TaskRun
 from branchyard.store.tasks import tasks
@@ -21,6 +23,7 @@ COLUMNS = """
     reason, seconds, output, restored, report_promised, tests IS NOT NULL AS has_report
 """
 CURRENT = "SELECT {} FROM check_runs WHERE task_run_id = $1 AND NOT ended ORDER BY number LIMIT 1"
+NAMED_BASELINE = "CASE jsonb_typeof(request -> 'baseline') WHEN 'string' THEN (request ->> 'baseline')::uuid END"
 CASES: TypeAdapter[Cases] = TypeAdapter(Cases)
 
 
@@ -40,6 +43,19 @@ async def get(session: Session, start_id: UUID, number: int) -> CheckRun:
     if run := await session.first(CheckRun, query, start_id, number):
         return run
     raise NotFound(f"there is no check run {number}; use the `run` of a verdict")
+
+
+async def patch_for(session: Session, task_id: UUID | None, *, of_lender: bool) -> Blob | None:
+    """The stored patch of the result that the task's current run tries, or of the sibling whose tests it borrows."""
+    return await session.first(
+        Blob,
+        f"""
+        SELECT blobs.* FROM task_runs JOIN blobs
+            ON blobs.seat_id = task_runs.seat_id AND kind = 'patch' AND sha256 = changes ->> 'patch_sha256'
+        WHERE task_runs.id = ({CURRENT.format("lender_id" if of_lender else "task_run_id")})
+        """,
+        task_id,
+    )
 
 
 async def load_tests(session: Session, runs: Iterable[CheckRun]) -> None:
@@ -93,20 +109,25 @@ async def start_again(tx: Session, run: CheckRun) -> None:
 
 
 async def contest_of(session: Session, seat: Seat, task: TaskRun) -> Contest:
-    request = await tasks.request_of(session, task)
-    entrants = await session.all(
-        Entrant,
-        """
-        SELECT task_runs.*, coalesce(traits, '{}') AS traits FROM task_runs
-        LEFT JOIN task_results ON task_run_id = id WHERE start_id = $1 ORDER BY position
+    """One statement, because every ending reads this under the seat's lock."""
+    (found,) = await session.rows(
+        f"""
+        SELECT request, (SELECT evidence FROM branch_groups WHERE id = $1) AS evidence,
+               (SELECT json_agg(entrant ORDER BY position) FROM (
+                    SELECT task_runs.*, coalesce(traits, '{{}}') AS traits FROM task_runs
+                    LEFT JOIN task_results ON task_run_id = id WHERE start_id = $1) entrant) AS entrants,
+               (SELECT coalesce(json_agg(run ORDER BY start_id <> $1, number), '[]') FROM (
+                    SELECT {COLUMNS} FROM check_runs WHERE start_id IN ($1, {NAMED_BASELINE})) run) AS runs
+        FROM starts WHERE id = $1
         """,
         task.start_id,
     )
-    runs = {run.key: run for run in await of_start(session, task.start_id)}
-    if isinstance(request.baseline, UUID):
-        # The baseline task stored these runs as its own checks and scores. For this start they are the baseline.
-        for run in await of_start(session, request.baseline):
-            runs[RunKey("baseline" if run.kind == "check" else "baseline_score", None, run.position)] = run
-    evidence = await session.value("SELECT evidence FROM branch_groups WHERE id = $1", task.start_id)
+    request = StoredRequest.model_validate(tasks.own_part(found["request"], task.position))
+    runs = {}
+    for run in map(CheckRun.model_validate, found["runs"]):
+        # The baseline task stored its runs as its own checks and scores. For this start they are the baseline.
+        as_baseline = RunKey("baseline" if run.kind == "check" else "baseline_score", None, run.position)
+        runs[run.key if run.start_id == task.start_id else as_baseline] = run
     seconds = seat.settings.check_seconds(request.check_timeout_seconds)
-    return Contest(request, seconds, entrants, runs, GroupEvidence.model_validate(evidence or {}))
+    entrants = list(map(Entrant.model_validate, found["entrants"]))
+    return Contest(request, seconds, entrants, runs, GroupEvidence.model_validate(found["evidence"] or {}))

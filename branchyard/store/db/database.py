@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 APPLICATION = CHANNEL = "branchyard"
 # Postgres limits a notification's payload to 8,000 bytes.
-TOPICS_PER_NOTIFICATION = 200
+TOPICS_PER_NOTIFICATION = 150
 PING_SECONDS = 2
 OUTAGE = "Postgres cannot be used just now; try again shortly"
 SESSION_SETTINGS = """

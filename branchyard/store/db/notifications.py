@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
+from branchyard.contract.arguments import Until
+
 # Besides these, a topic is the id of what changed: a start (one of its tasks ended, was checked or was
 # cleaned; or its selection changed), a sandbox (bound or retired) or a seat (it has a new event).
 WORKFLOW_NEEDED = "workflow-needed"
@@ -14,6 +16,11 @@ SPARES_CHANGED = "spares-changed"
 SPARES_CAN_WAIT = "spares-can-wait"
 
 Topic = UUID | str
+
+
+def reached(start_id: UUID, until: Until) -> Topic:
+    """The topic for a wait on a start. The usual waits have their own, so that each ending does not wake them."""
+    return f"{start_id}:{until}" if until in ("all_terminal", "checked") else start_id
 
 
 class Subscription:

@@ -9,12 +9,14 @@ from branchyard.errors import Unauthenticated
 from branchyard.store.db.locks import LockedSeat, lock_seat_of_sandbox
 from branchyard.store.db.notifications import SPARES_CHANGED
 from branchyard.store.db.session import Session
+from branchyard.store.db.tables.blobs import Blob
 from branchyard.store.db.tables.tasks import Sandbox, TaskRun
 from branchyard.store.sandboxes import sandboxes, spares
 from branchyard.store.seats.keys import fingerprint
 from branchyard.store.tasks.dispatch import HOLD
 
 RETIRED = "this sandbox is unknown or retired, or the nonce is not its runner's"
+RECENT_TASKS = 8
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,25 @@ async def register(session: Session, runner: Runner) -> None:
     )
 
 
+class _WithTask(Sandbox):
+    task: TaskRun | None
+
+
 async def lock_binding(tx: Session, runner: Runner) -> Binding | None:
     """None while the sandbox is a spare."""
     seat = await lock_seat_of_sandbox(tx, runner.sandbox_id)
-    sandbox = await sandboxes.read_sandbox(tx, runner.sandbox_id)
+    sandbox = await tx.first(
+        _WithTask,
+        """
+        SELECT sandboxes.*, (SELECT to_json(task_runs) FROM task_runs WHERE id = task_run_id) AS task
+        FROM sandboxes WHERE id = $1
+        """,
+        runner.sandbox_id,
+    )
     if seat is None or sandbox is None or not runner.runs(sandbox):
         raise Unauthenticated(RETIRED)
-    if task := await sandboxes.read_task(tx, sandbox.task_run_id):
-        return Binding(seat, sandbox, task)
+    if sandbox.task:
+        return Binding(seat, sandbox, sandbox.task)
     if sandbox.retired_at:
         raise Unauthenticated(RETIRED)
     return None
@@ -74,6 +87,23 @@ async def request_of(session: Session, runner: Runner) -> tuple[UUID, StoredRequ
     ):
         return row["seat_id"], StoredRequest.model_validate(row["request"])
     raise Unauthenticated(RETIRED)
+
+
+async def likely_snapshot(session: Session, runner: Runner) -> Blob | None:
+    """For a sandbox that has claimed nothing yet, the last snapshot that one of its seat's recent tasks had."""
+    return await session.first(
+        Blob,
+        """
+        SELECT blobs.* FROM sandboxes,
+            LATERAL (SELECT start_id, created_at FROM task_runs WHERE seat_id = sandboxes.seat_id
+                     ORDER BY created_at DESC LIMIT $3) recent
+            JOIN starts ON starts.id = start_id
+            JOIN blobs ON blobs.seat_id = starts.seat_id AND kind = 'snapshot' AND sha256 = request ->> 'snapshot'
+        WHERE sandboxes.id = $1 AND nonce_sha256 = $2 AND claimed_at IS NULL AND retired_at IS NULL
+        ORDER BY recent.created_at DESC LIMIT 1
+        """,
+        *(runner.sandbox_id, fingerprint(runner.nonce), RECENT_TASKS),
+    )
 
 
 async def claim(tx: Session, binding: Binding) -> None:

@@ -36,14 +36,17 @@ async def admit(tx: Session, seat: LockedSeat, execution_id: UUID | None, reques
     start_id = uuid5(seat.id, str(request.request_id))
     payload = _payload(request)
     payload_sha256 = digest(payload)
+    # A start takes over the slot of the baseline that it names. That task must have ended, which is checked below.
+    baseline_id = request.baseline if isinstance(request.baseline, UUID) else None
     (found,) = await tx.rows(
         """
         SELECT (SELECT request_sha256 FROM starts WHERE id = $1) AS earlier,
                (SELECT task_count FROM executions
                 WHERE id = $2 AND seat_id = $3 AND generation = $4 AND finished_at IS NULL) AS created,
-               (SELECT count(*) FROM task_runs WHERE seat_id = $3 AND cleaned_at IS NULL) AS busy
+               (SELECT count(*) FROM task_runs
+                WHERE seat_id = $3 AND cleaned_at IS NULL AND id IS DISTINCT FROM $5) AS busy
         """,
-        *(start_id, execution_id, seat.id, seat.generation),
+        *(start_id, execution_id, seat.id, seat.generation, baseline_id),
     )
     if found["earlier"] == payload_sha256:
         await endings.end_overdue_of(tx, seat)

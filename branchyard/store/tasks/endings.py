@@ -18,7 +18,7 @@ from branchyard.evidence.traits import Traits
 from branchyard.store.checks import progress, runs
 from branchyard.store.db.database import Database
 from branchyard.store.db.locks import LockedSeat, lock_seat
-from branchyard.store.db.notifications import WORKFLOW_NEEDED
+from branchyard.store.db.notifications import WORKFLOW_NEEDED, reached
 from branchyard.store.db.session import Session
 from branchyard.store.db.tables.tasks import TaskRun
 from branchyard.store.network import uses
@@ -28,6 +28,7 @@ OUTPUT_PREVIEW_BYTES = 256
 ERROR_PREVIEW_BYTES = 128
 # The test of cleaned_at is redundant, but lets Postgres use the small index of tasks that hold a slot.
 OVERDUE = "cleaned_at IS NULL AND finished_at IS NULL AND deadline <= statement_timestamp()"
+RETIRE = "UPDATE sandboxes SET retired_at = clock_timestamp() WHERE {} AND retired_at IS NULL RETURNING id"
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ async def end(tx: Session, seat: LockedSeat, task: TaskRun, ending: Ending) -> N
     output, error = head(ending.output, OUTPUT_PREVIEW_BYTES), head(ending.error, ERROR_PREVIEW_BYTES)
     changes = ending.changes and Jsonb(ending.changes.model_dump(include=set(ChangeSummary.model_fields)))
     finished_at = min(seat.now, task.deadline)
-    retired = await tx.values(
+    (found,) = await tx.rows(
         """
         WITH result AS (INSERT INTO task_results VALUES ($1, $2, $19)),
              task AS (
@@ -92,8 +93,11 @@ async def end(tx: Session, seat: LockedSeat, task: TaskRun, ending: Ending) -> N
                     result_sha256 = $7, output_preview = $8, output_truncated = $9, error_preview = $10,
                     error_truncated = $11, artifact_count = $12, artifact_bytes = $13, artifacts_sha256 = $14,
                     changes = $15, checks_pending = $16, comparing = $17, evidence = $18
-                WHERE id = $1)
-        UPDATE sandboxes SET retired_at = $5 WHERE task_run_id = $1 AND retired_at IS NULL RETURNING id
+                WHERE id = $1),
+             retired AS (
+                UPDATE sandboxes SET retired_at = $5 WHERE task_run_id = $1 AND retired_at IS NULL RETURNING id)
+        SELECT (SELECT id FROM retired) AS retired,
+               NOT EXISTS (SELECT FROM task_runs WHERE start_id = $20 AND id <> $1 AND finished_at IS NULL) AS is_last
         """,
         *(task.id, Jsonb(result), ending.state, ending.reason, finished_at),
         task.started_at and round((finished_at - task.started_at).total_seconds(), 3),
@@ -104,14 +108,15 @@ async def end(tx: Session, seat: LockedSeat, task: TaskRun, ending: Ending) -> N
         *((task.checks_pending, task.comparing) if ending.state == "completed" else (0, False)),
         Jsonb(ResultEvidence(work=ending.work).model_dump(exclude_defaults=True)),
         Jsonb(ending.traits.model_dump(exclude_defaults=True)),
+        task.start_id,
     )
-    tx.announce(task.start_id, *retired)
+    tx.announce(task.start_id, *filter(None, [found["retired"]]))
     if saved and ending.changes and saved.patch_sha256 != ending.changes.patch_sha256:
         await saves.delete_if_unused(tx, task, saved)
     if task.checks_pending or task.comparing or changes:
         await progress.advance(tx, seat, task)
-    elif not await tx.run("SELECT FROM task_runs WHERE start_id = $1 AND finished_at IS NULL", task.start_id):
-        tx.announce(WORKFLOW_NEEDED)
+    elif found["is_last"]:
+        tx.announce(WORKFLOW_NEEDED, reached(task.start_id, "all_terminal"), reached(task.start_id, "checked"))
 
 
 def _effective_ending(seat: LockedSeat, task: TaskRun, ending: Ending) -> Ending:
@@ -142,17 +147,18 @@ async def ask_to_stop(tx: Session, task: TaskRun, reason: str, message: str) -> 
 
 async def end_check(tx: Session, seat: LockedSeat, task: TaskRun, ending: CheckEnding) -> None:
     """Record how the task's current check run ended, and revoke its sandbox."""
-    await tx.run(
+    retired = await tx.values(
         f"""
-        WITH task AS (UPDATE task_runs SET waiting_for = NULL WHERE id = $1 AND waiting_for IS NOT NULL)
-        UPDATE check_runs SET ended = true, exit_code = $2, reason = $3, output = $4, seconds = $5, restored = $6,
-                              report_promised = $7
-        WHERE task_run_id = $1 AND number = ({runs.CURRENT.format("number")})
+        WITH task AS (UPDATE task_runs SET waiting_for = NULL WHERE id = $1 AND waiting_for IS NOT NULL),
+             run AS (UPDATE check_runs SET ended = true, exit_code = $2, reason = $3, output = $4, seconds = $5,
+                                           restored = $6, report_promised = $7
+                     WHERE task_run_id = $1 AND number = ({runs.CURRENT.format("number")}))
+        {RETIRE.format("task_run_id = $1")}
         """,
         *(task.id, ending.exit_code, ending.reason, ending.output, round(ending.seconds, 3)),
         *(Jsonb(ending.restored), ending.report_promised),
     )
-    await retire_sandboxes(tx, "task_run_id = $1", task.id)
+    tx.announce(*retired)
     contest = await progress.advance(tx, seat, task)
     if winner := contest.first_to_pass():
         for loser in contest.entrants:
@@ -208,7 +214,4 @@ async def end_overdue_of(tx: Session, seat: LockedSeat) -> None:
 
 async def retire_sandboxes(tx: Session, condition: str, *parameters: object) -> None:
     """Retires the sandboxes that match `condition`. They can then neither claim a task, report nor call a model."""
-    retire = (
-        f"UPDATE sandboxes SET retired_at = clock_timestamp() WHERE {condition} AND retired_at IS NULL RETURNING id"
-    )
-    tx.announce(*await tx.values(retire, *parameters))
+    tx.announce(*await tx.values(RETIRE.format(condition), *parameters))

@@ -44,10 +44,10 @@ async def artifacts_and_traits(session: Session, task: TaskRun) -> tuple[list[Fi
 
 async def request_of(session: Session, task: TaskRun) -> StoredRequest:
     stored = await session.value("SELECT request FROM starts WHERE id = $1", task.start_id)
-    return StoredRequest.model_validate(_own_part(stored, task.position))
+    return StoredRequest.model_validate(own_part(stored, task.position))
 
 
-def _own_part(request: dict[str, Any], position: int) -> dict[str, Any]:
+def own_part(request: dict[str, Any], position: int) -> dict[str, Any]:
     """An alternative's request is its group's, with its own name and prompt and nothing of a sibling's."""
     alternatives = request.pop("alternatives", None)
     return request | alternatives[position] if alternatives else request
@@ -64,7 +64,7 @@ async def detail(session: Session, seat_id: UUID, task_id: UUID) -> TaskDetail:
     )
     if not found:
         raise _not_found(task_id)
-    return TaskDetail.model_validate(found[0] | {"request": _own_part(found[0]["request"], found[0]["position"])})
+    return TaskDetail.model_validate(found[0] | {"request": own_part(found[0]["request"], found[0]["position"])})
 
 
 async def page(session: Session, seat_id: UUID, limit: int, cursor: UUID | None) -> TaskPage:

@@ -1,7 +1,6 @@
 """Run alternatives in disposable sandboxes, compare them and record the choice."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from branchyard.errors import (
     BranchyardError,
@@ -33,6 +32,8 @@ __all__ = [
     "create_snapshot",
 ]
 
+# Stands in for typing.TYPE_CHECKING, since every command would wait for that import.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from branchyard.client.admin import Admin
     from branchyard.client.seat import Client

@@ -1,6 +1,10 @@
 """Every refusal, with its code and HTTP status. Imports nothing heavy: the commands load it at start."""
 
-from typing import Any, ClassVar
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar
 
 
 class BranchyardError(Exception):

@@ -63,7 +63,7 @@ async def assignment_for(tx: Session, context: Context, binding: Binding) -> Ass
 
 async def _plan(tx: Session, binding: Binding, request: StoredRequest, run: CheckRun) -> CheckPlan:
     tries_result = run.key.subject is not None
-    artifacts, traits = await tasks.artifacts_and_traits(tx, binding.task)
+    artifacts, traits, patch = await tasks.result_for_checks(tx, binding.task)
     restored = traits.test_artifacts if tries_result and run.kind != "own_tests" else []
     left_out = {*traits.protected_artifacts, *restored}
     patches = {"result": tries_result and binding.task.changes, "sibling": run.lender_id, "original": request.original}
@@ -73,6 +73,7 @@ async def _plan(tx: Session, binding: Binding, request: StoredRequest, run: Chec
         protect=request.protect_from_top,
         junit=request.junit,
         patches=[name for name, wanted in patches.items() if wanted],
+        result_patch=patch.decode("latin-1") if patch is not None and tries_result else None,
         artifacts=[file for file in artifacts if tries_result and file["path"] not in left_out],
         restored=restored,
     )

@@ -10,25 +10,25 @@ from fastapi import APIRouter, Query, Request, Response
 from api.context import context_of
 from api.http.bodies import answer
 from api.http.transfers import download_pack, uploaded
-from api.sandbox.routes import runner_of, working_sandbox
+from api.sandbox.routes import runner_of
 from branchyard.contract.arguments import StoredRequest
 from branchyard.errors import Invalid, Unavailable
 from branchyard.runner.protocol import PATCH_BYTES
-from branchyard.store.db.tables.tasks import TaskRun
 from branchyard.store.sandboxes import claims, sandboxes
+from branchyard.store.sandboxes.claims import Working
 from branchyard.store.snapshots import blobs, diffs, snapshots
-from branchyard.store.tasks import saves, tasks
+from branchyard.store.tasks import saves
 
 router = APIRouter(prefix="/sandbox")
 
 
-async def _own_task(request: Request) -> tuple[TaskRun, StoredRequest]:
-    sandbox = await working_sandbox(request, runner_of(request))
+async def _own_task(request: Request) -> tuple[Working, StoredRequest]:
     async with context_of(request).database.session() as session:
-        task = await sandboxes.read_task(session, sandbox.task_run_id)
-        if task is None or not (asked := await tasks.request_of(session, task)).snapshot:
-            raise Invalid("this sandbox's task has no snapshot")
-    return task, asked
+        sandbox = await claims.working(session, runner := runner_of(request))
+        _, asked = await claims.request_of(session, runner)
+    if not asked.snapshot:
+        raise Invalid("this sandbox's task has no snapshot")
+    return sandbox, asked
 
 
 @router.get("/snapshot/{expected}")
@@ -43,32 +43,32 @@ async def get_likely_snapshot(request: Request, expected: str) -> Response:
 
 @router.get("/snapshot")
 async def get_snapshot(request: Request) -> Response:
-    task, asked = await _own_task(request)
-    return await _download(request, task, asked.snapshot)
+    sandbox, asked = await _own_task(request)
+    return await _download(request, sandbox, asked.snapshot)
 
 
 @router.get("/git-state")
 async def get_git_state(request: Request) -> Response:
-    task, asked = await _own_task(request)
-    return await _download(request, task, asked.origin.git if asked.origin else None)
+    sandbox, asked = await _own_task(request)
+    return await _download(request, sandbox, asked.origin.git if asked.origin else None)
 
 
-async def _download(request: Request, task: TaskRun, snapshot: str | None) -> Response:
-    return download_pack(await snapshots.open_pack(context_of(request).database, task.seat_id, str(snapshot)))
+async def _download(request: Request, sandbox: Working, snapshot: str | None) -> Response:
+    return download_pack(await snapshots.open_pack(context_of(request).database, sandbox.seat_id, str(snapshot)))
 
 
 @router.post("/patch")
 async def store_patch(request: Request, save: Annotated[int, Query(ge=0, le=saves.LAST)] = saves.LAST) -> Response:
-    task, asked = await _own_task(request)
-    if task.finished_at:
+    sandbox, asked = await _own_task(request)
+    if sandbox.role != "work" or not (task_id := sandbox.task_run_id):
         raise Invalid("a check hands in no changes")
     context = context_of(request)
-    with context.open_uploads.hold(task.id):
+    with context.open_uploads.hold(task_id):
         async with uploaded(request, PATCH_BYTES) as patch:
-            changes = await diffs.store_changes(context.database, task.seat_id, patch, asked.protect_from_top)
+            changes = await diffs.store_changes(context.database, sandbox.seat_id, patch, asked.protect_from_top)
     async with context.database.transaction() as tx:
-        if locked := await sandboxes.lock_task(tx, task.id):
-            if not await blobs.find(tx, task.seat_id, "patch", changes.patch_sha256):
+        if locked := await sandboxes.lock_task(tx, task_id):
+            if not await blobs.find(tx, sandbox.seat_id, "patch", changes.patch_sha256):
                 raise Unavailable("a sibling's equal save was superseded and deleted just now; send the patch again")
             await saves.record(tx, locked[1], save, changes)
     return answer(changes)

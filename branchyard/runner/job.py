@@ -174,9 +174,10 @@ class Job:
         """A task that is cancelled or out of budget is stopped from inside, so that all its changes come back."""
         time.sleep(QUICK_TASK_SECONDS)
         api = self._api.for_another_thread()
-        while not api.post("stop", {}):
-            pass
-        harness.kill()
+        while not harness.has_ended:
+            if api.post("stop", {}):
+                harness.kill()
+                return
 
     def _on_output(self, text: bytes) -> None:
         self._output.add(text)

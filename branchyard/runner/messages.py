@@ -22,6 +22,7 @@ class CheckPlan(TypedDict):
     protect: list[str]  # relative to the top of the workspace
     junit: list[str]
     patches: list[str]  # which of result, sibling and original there are to fetch
+    result_patch: str | None  # in Latin-1, if it is small enough to come along
     artifacts: list[FileText]  # the result's, to lay over the inputs
     restored: list[str]  # the result's artifacts that are left out of `artifacts` because they are tests
 

@@ -43,7 +43,7 @@ def spawn(command: list[str], environment: dict[str, str], descriptors: tuple[in
 
 class Process:
     def __init__(self, command: list[str], environment: dict[str, str]) -> None:
-        self._ended = False
+        self.has_ended = False
         command = [sys.executable if word == RUNNER_PYTHON else word for word in command]
         stdin, self._stdin = os.pipe()
         self._stdout, stdout = os.pipe()
@@ -76,7 +76,7 @@ class Process:
 
     def kill(self) -> None:
         """Kills the main process from another thread. `supervise` then kills its descendants."""
-        if not self._ended:
+        if not self.has_ended:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._pid, signal.SIGKILL)
 
@@ -86,7 +86,7 @@ class Process:
         try:
             return self._wait(streams, deadline, memory)
         finally:
-            self._ended = True
+            self.has_ended = True
             init.end_descendants()
             for descriptor, stream in streams.items():
                 while stream.read(descriptor):

@@ -72,9 +72,10 @@ class DiskFiles:
         for path in self.secrets - self._named:
             if self.listed.pop(path, None):
                 self.left_out.secrets.add(shown(path))
-        untracked = self._tracked.untracked()
-        self.left_out.untracked = {shown(path) for path in untracked if path.rstrip(b"/") not in self._named}
         return self.listed
+
+    def note_untracked(self, paths: list[bytes]) -> None:
+        self.left_out.untracked = {shown(path) for path in paths if path.rstrip(b"/") not in self._named}
 
     def read(self, paths: Iterable[bytes]) -> Iterator[tuple[bytes, Content]]:
         """Streams files that `list_files` gave. Each content must be read before the next is asked for."""

@@ -38,12 +38,16 @@ def send_working_tree(client: Client, root: Path, named: list[Path], history: in
         disk.add_tracked(root, tracked)
         disk.add_named(named, root)
         listed = disk.list_files(StatCache(root))
-    view = upload(client, listed, disk.read, tell)
-    try:
-        state = GitStateFiles(root, tracked, disk, history)
-        git = upload(client, state.list_files(), state.read, tell).snapshot if state else None
-    except TooLarge as error:
-        raise TooLarge(f"history: the files of {history:,} commits are too much ({error.message})") from None
+        # git does the rest of its work while the server is busy with the files.
+        untracked = background.submit(tracked.untracked, root)
+        git_state = background.submit(GitStateFiles, root, tracked, disk, history)
+        view = upload(client, listed, disk.read, tell)
+        try:
+            state = git_state.result()
+            git = upload(client, state.list_files(), state.read, tell).snapshot if state else None
+        except TooLarge as error:
+            raise TooLarge(f"history: the files of {history:,} commits are too much ({error.message})") from None
+        disk.note_untracked(untracked.result())
     return Sent(view, origin_of(root, git), disk.left_out)
 
 

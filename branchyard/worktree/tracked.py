@@ -27,13 +27,13 @@ class Tracked:
     uninitialised: list[bytes] = field(default_factory=list)
     # One future per repository. These git commands are slow, so they run while the caller reads the files.
     _encrypted: list[Future[list[bytes]]] = field(default_factory=list)
-    _untracked: list[Future[list[bytes]]] = field(default_factory=list)
 
     def encrypted(self) -> list[bytes]:
         return [path for paths in self._encrypted for path in paths.result()]
 
-    def untracked(self) -> list[bytes]:
-        return [path for paths in self._untracked for path in paths.result()]
+    def untracked(self, root: Path) -> list[bytes]:
+        prefixes = [b"", *(path + b"/" for path in self.submodules)]
+        return [prefix + path for prefix in prefixes for path in _paths(root / os.fsdecode(prefix), *UNTRACKED)]
 
     def add_repository(self, root: Path, background: Executor, prefix: bytes = b"") -> None:
         top = os.fsencode(root) + b"/"
@@ -44,9 +44,9 @@ class Tracked:
             return not folder or (is_real(folder.rpartition(b"/")[0]) and not os.path.islink(top + folder))
 
         def encrypted() -> list[bytes]:
-            return [prefix + path for path in stored_encrypted(root, blob_ids, _paths(root, *EDITED))]
+            return [prefix + path for path in stored_encrypted(root, blob_ids, edited.result())]
 
-        self._untracked.append(background.submit(lambda: [prefix + path for path in _paths(root, *UNTRACKED)]))
+        edited = background.submit(_paths, root, *EDITED)
         blob_ids, submodules = {}, set()
         for tag, mode, object_id, path in INDEX_LINE.findall(git(root, "ls-files", "-z", "-t", "--stage")):
             if tag == SKIP_WORKTREE and not os.path.lexists(top + path):

@@ -98,15 +98,13 @@ class Objects:
         with open(f"{self.folder}/{name}", "wb") as file:
             file.write(os.fsencode(text))
 
-    def start(
-        self, *arguments: str, work_tree: str | None = None, source: IO[bytes] | None = None
-    ) -> subprocess.Popen[bytes]:
+    def start(self, *arguments: str, work_tree: str | None = None) -> subprocess.Popen[bytes]:
         """Starts git. With a `work_tree` it uses the repository's index, and otherwise a scratch index."""
         return subprocess.Popen(
             [git_program(), f"--git-dir={self.folder}", f"--work-tree={work_tree or self.folder}", *arguments],
             cwd=work_tree or self.folder,
             env=ENVIRONMENT if work_tree else {**ENVIRONMENT, "GIT_INDEX_FILE": f"{self.folder}/{SCRATCH_INDEX}"},
-            stdin=source or subprocess.PIPE,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             umask=0o022,

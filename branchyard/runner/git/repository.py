@@ -140,6 +140,8 @@ class Repository:
             raise Failure("bad_workspace", "origin.git is not one that snapshots.create gave.") from None
 
     def _patch(self, name: str) -> bytes:
+        if name == "result" and (plan := self._assignment["check"]) and plan["result_patch"]:
+            return plan["result_patch"].encode("latin-1")
         return self._api.call("GET", f"patch/{name}", b"", b"".join)
 
     def _download(self, api: ApiClient, objects: Objects, name: str) -> str:

@@ -17,7 +17,7 @@ from uuid import UUID, uuid4
 from weakref import WeakValueDictionary
 
 from branchyard.disks import require_room
-from branchyard.errors import Unavailable
+from branchyard.errors import BranchyardError, Unavailable
 from branchyard.runner.git.objects import GitError
 from branchyard.runner.git.packs import files_of
 from branchyard.settings import SnapshotCacheSettings
@@ -50,6 +50,7 @@ class CheckoutCache:
         self._folder = folder / str(database.installation.id)
         self._most_bytes = most_bytes
         self._locks: WeakValueDictionary[UUID, asyncio.Lock] = WeakValueDictionary()
+        self._preparing: set[asyncio.Task[None]] = set()
         self.setups = UnpackedSetups(database, self._folder / "setups")
 
     async def use(
@@ -60,6 +61,16 @@ class CheckoutCache:
             await blobs.get(session, seat_id, "snapshot", snapshot)
         # A caller who hangs up must not free the lock while git is still at work in a thread.
         return await asyncio.shield(self._use(seat_id, snapshot, take, with_files))
+
+    def prepare(self, seat_id: UUID, snapshot: str) -> None:
+        """Begins the work of `use` in the background. If that fails, the call that needs the checkout says why."""
+
+        async def attempt() -> None:
+            with suppress(BranchyardError):
+                await self._use(seat_id, snapshot, lambda *_: None, with_files=False)
+
+        self._preparing.add(task := asyncio.create_task(attempt()))
+        task.add_done_callback(self._preparing.discard)
 
     async def unpacked_setup(self, blob: Blob) -> Path:
         self._make_folder(self._folder / "setups")

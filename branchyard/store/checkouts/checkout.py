@@ -3,7 +3,6 @@
 Its record is written last and deleted first, so a folder that has one is whole.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -13,21 +12,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import IO
 from uuid import UUID
 
 from branchyard.runner.git.ignoring import exclude_file
-from branchyard.runner.git.objects import Objects, Version, finish
+from branchyard.runner.git.objects import Objects, Version
 from branchyard.runner.git.packs import files_of, packs_in
+from branchyard.store.checkouts.pack_files import ids_in
 
 # What a file takes on disk beyond its bytes: half a block, and its share of the folders and the index.
 FILE_OVERHEAD_BYTES = 4096
-# The number of the blob type in git's pack format.
-BLOB = 3
-# The objects are kept in packs of about this size, so that an edit rewrites few of them.
-PACK_BYTES = 8 * 2**20
-# In a pack's index (version 2), the object ids begin at this offset. The four bytes before it hold their count.
-IDS_START = 8 + 256 * 4
+# The objects are spread over about this many packs, so that an edit rewrites only a small share of them. More packs
+# would slow every git process.
+PACK_COUNT = 16
+# The smallest size at which git will split a pack.
+LEAST_PACK_BYTES = 2**20
 
 
 @dataclass
@@ -104,13 +102,11 @@ class Checkout:
                 except OSError:  # Another file system.
                     shutil.copyfile(source, target)
 
-    def add_tree(self, onto: str, new_blobs: IO[bytes], edits: Iterable[tuple[bytes, Version | None]]) -> str:
+    def add_tree(self, onto: str, edits: Iterable[tuple[bytes, Version | None]]) -> str:
         objects = self.objects()
         # The only loose objects are the commits that `write_files` made for earlier snapshots.
         for commits in Path(objects.folder).glob("objects/??"):
             shutil.rmtree(commits)
-        new_blobs.seek(0)
-        finish(objects.start("index-pack", "--stdin", source=new_blobs))
         return objects.build(onto, edits)
 
     def move_to(self, tree: str, with_files: bool) -> None:
@@ -129,17 +125,16 @@ class Checkout:
         """Deletes every packed object that is not in `tree`, so that workers cannot read an earlier snapshot."""
         wanted = objects.run("rev-list", "--objects", "--no-object-names", tree).decode().split()
         allowed, kept, outdated = set(wanted), set(), []
-        for pack in self.packs():
-            ids = _ids_in(pack)
-            # Keep a pack if all its objects are wanted and its size is right. Repacking joins small packs and splits
-            # large ones, but cannot split one that holds a single object.
-            size = os.path.getsize(f"{pack}.pack")
-            if size > PACK_BYTES // 4 and (size <= PACK_BYTES or len(ids) == 1) and allowed.issuperset(ids):
+        sizes = {pack: os.path.getsize(f"{pack}.pack") for pack in self.packs()}
+        pack_bytes = pack_bytes_for(sum(sizes.values()))
+        for pack, size in sizes.items():
+            # Repacking also joins the small packs that edits leave.
+            if size > pack_bytes // 4 and allowed.issuperset(ids := ids_in(pack)):
                 kept.update(ids)
             else:
                 outdated.append(pack)
         rest = "".join(f"{each}\n" for each in wanted if each not in kept).encode()
-        packing = ("pack-objects", "--quiet", "--non-empty", "--window=0", "--depth=0", f"--max-pack-size={PACK_BYTES}")
+        packing = ("pack-objects", "--quiet", "--non-empty", "--window=0", "--depth=0", f"--max-pack-size={pack_bytes}")
         names = objects.run(*packing, f"{objects.pack_folder}/pack", feed=rest).decode().split()
         # A pack is named after its content, so a new pack can have an outdated one's name. Do not delete that one.
         for pack in set(outdated) - {f"{objects.pack_folder}/pack-{name}" for name in names}:
@@ -155,38 +150,5 @@ class Checkout:
         objects.check_out(str(self.workspace), tree)
 
 
-def _ids_in(pack: str) -> list[str]:
-    with open(f"{pack}.idx", "rb") as index:
-        count = int.from_bytes(index.read(IDS_START)[-4:])
-        return index.read(20 * count).hex(" ", 20).split()
-
-
-class PackWriter:
-    """Makes a git pack of contents as they are stored, without compressing them again."""
-
-    def __init__(self, target: IO[bytes], count: int) -> None:
-        self._target = target
-        self._checksum = hashlib.sha1(usedforsecurity=False)
-        self._write(b"PACK" + (2).to_bytes(4) + count.to_bytes(4))
-
-    def add(self, chunks: Iterable[tuple[int, int, bytes]]) -> None:
-        self._write(b"".join((b"" if position else _blob_header(size)) + data for size, position, data in chunks))
-
-    def finish(self) -> None:
-        self._target.write(self._checksum.digest())
-        self._target.flush()
-
-    def _write(self, data: bytes) -> None:
-        self._checksum.update(data)
-        self._target.write(data)
-
-
-def _blob_header(size: int) -> bytes:
-    """The type and the size's lowest four bits, then seven bits at a time. A top bit says that more follow."""
-    header = [BLOB << 4 | size & 0xF]
-    size >>= 4
-    while size:
-        header[-1] |= 0x80
-        header.append(size & 0x7F)
-        size >>= 7
-    return bytes(header)
+def pack_bytes_for(total_bytes: int) -> int:
+    return max(total_bytes // PACK_COUNT, LEAST_PACK_BYTES)

@@ -9,10 +9,13 @@ from branchyard.errors import Unavailable
 from branchyard.runner.git.objects import EMPTY_TREE, Version, blocks_of
 from branchyard.runner.git.packs import unpack
 from branchyard.snapshots.manifest import PATH_START, ListedFile, files_in_listings
-from branchyard.store.checkouts.checkout import Checkout, CheckoutRecord, PackWriter
+from branchyard.store.checkouts.checkout import Checkout, CheckoutRecord, pack_bytes_for
+from branchyard.store.checkouts.pack_files import PackWriter
 from branchyard.store.db.database import Database
 from branchyard.store.db.tables.blobs import Blob
 from branchyard.store.snapshots import blobs, listings
+
+USUAL_COMPRESSION = 3
 
 
 class BasePruned(Exception):
@@ -22,7 +25,7 @@ class BasePruned(Exception):
 async def fill(database: Database, blob: Blob, checkout: Checkout, base: CheckoutRecord | None) -> CheckoutRecord:
     """Adds the snapshot's objects to those of `base`, which the folder holds now."""
     if "listings" in blob.details:
-        tree = await _from_listings(database, blob.seat_id, blob.details["listings"], checkout, base)
+        tree = await _from_listings(database, blob, checkout, base)
     else:
         tree = await _from_pack(database, blob, checkout)
     return CheckoutRecord(blob.sha256, tree, blob.details.get("listings", []), blob.details.get("sample", []))
@@ -38,10 +41,8 @@ async def _from_pack(database: Database, blob: Blob, checkout: Checkout) -> str:
         return await asyncio.to_thread(unpack, objects, blocks_of(packed))
 
 
-async def _from_listings(
-    database: Database, seat_id: UUID, table: list[str], checkout: Checkout, base: CheckoutRecord | None
-) -> str:
-    had, wanted = set(base.listings if base else ()), set(table)
+async def _from_listings(database: Database, blob: Blob, checkout: Checkout, base: CheckoutRecord | None) -> str:
+    seat_id, had, wanted = blob.seat_id, set(base.listings if base else ()), set(blob.details["listings"])
     if (old := await _files(database, seat_id, had - wanted)) is None:
         raise BasePruned
     new = await _files(database, seat_id, wanted - had)
@@ -56,13 +57,13 @@ async def _from_listings(
         yield from ((path, None) for path in old if path not in new)
         yield from ((path, Version(file.mode, contents[file.sha256].object_id)) for path, file in changed.items())
 
-    checkout.objects()
-    with tempfile.TemporaryFile(dir=checkout.folder) as packed:
-        writer = PackWriter(packed, len(contents))
+    writer = PackWriter(checkout.objects().pack_folder, pack_bytes_for(blob.details["bytes"] // USUAL_COMPRESSION))
+    try:
         async for chunks in listings.read_contents(database, seat_id, contents):
             await asyncio.to_thread(writer.add, chunks)
-        writer.finish()
-        return await asyncio.to_thread(checkout.add_tree, base.tree if base else EMPTY_TREE, packed, edits())
+    finally:
+        await asyncio.to_thread(writer.end_pack)
+    return await asyncio.to_thread(checkout.add_tree, base.tree if base else EMPTY_TREE, edits())
 
 
 async def _files(database: Database, seat_id: UUID, digests: set[str]) -> dict[bytes, ListedFile] | None:

@@ -65,10 +65,10 @@ async def find_contents(session: Session, seat_id: UUID, digests: Collection[str
 
 async def read_contents(
     database: Database, seat_id: UUID, wanted: dict[str, StoredContent]
-) -> AsyncIterator[list[tuple[int, int, bytes]]]:
-    """Batches of (the content's size, the chunk's position, the chunk). A content's chunks make one zlib stream."""
+) -> AsyncIterator[list[tuple[bytes, int, int, bytes]]]:
+    """Batches of (object id, the content's size, the chunk's position, the chunk). Its chunks make one zlib stream."""
     query = f"""
-        SELECT size, position, data FROM contents
+        SELECT object_id, size, position, data FROM contents
         WHERE seat_id = $1 AND sha256 = ANY({DIGESTS}) AND position >= $3 AND position < $4 ORDER BY sha256, position
     """
     step = 2 * BATCH_BYTES // CHUNK_BYTES
@@ -78,7 +78,7 @@ async def read_contents(
         for first in range(0, (size * 101 // 100 + 64) // CHUNK_BYTES + 1, step):
             async with database.session() as session:
                 rows = await _rows(session, query, seat_id, batch, first, first + step)
-            if not first and sum(not position for _, position, _ in rows) < len(batch):
+            if not first and sum(not position for _, _, position, _ in rows) < len(batch):
                 raise Unavailable("the snapshot was deleted while it was being read")
             yield rows
 

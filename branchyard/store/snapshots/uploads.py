@@ -19,6 +19,7 @@ from branchyard.runner.git.objects import LINK
 from branchyard.snapshots.archives import upload_of_archive
 from branchyard.snapshots.manifest import ListedFile, check_size, checked_paths, files_in_listings, sample_of, shown
 from branchyard.snapshots.parts import MANIFEST_BYTES, Upload, read_parts
+from branchyard.store.checkouts.cache import cache_of
 from branchyard.store.db.database import Database
 from branchyard.store.db.session import Session
 from branchyard.store.snapshots import listings
@@ -81,6 +82,8 @@ async def _store(database: Database, seat_id: UUID, upload: Upload) -> UploadOut
             )
         view = SnapshotView(snapshot=name, file_count=len(paths), bytes=sum(sizes.values()))
         await _add_snapshot(tx, seat_id, name, view.model_dump() | {"listings": upload.table, "sample": sample})
+    # A start usually follows, and its sandboxes need the checkout.
+    cache_of(database).prepare(seat_id, name)
     return UploadOutcome(stored=view)
 
 

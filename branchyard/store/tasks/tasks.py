@@ -14,6 +14,8 @@ from branchyard.store.db.session import Session
 from branchyard.store.db.tables.tasks import TaskRun
 
 EVENTS_PER_PAGE = 200
+# Less than one chunk of a blob.
+SMALL_PATCH_BYTES = 64 * 1024
 SUMMARY = "task_runs.*, task_runs.seat_id AS parent_seat_id, nullif(start_id, task_runs.id) AS group_id"
 
 
@@ -36,10 +38,18 @@ async def result_of(session: Session, task: TaskRun) -> dict[str, Any] | None:
     return result
 
 
-async def artifacts_and_traits(session: Session, task: TaskRun) -> tuple[list[FileText], Traits]:
-    query = "SELECT result -> 'artifacts' AS artifacts, traits FROM task_results WHERE task_run_id = $1"
-    (row,) = await session.rows(query, task.id)
-    return row["artifacts"], Traits.model_validate(row["traits"])
+async def result_for_checks(session: Session, task: TaskRun) -> tuple[list[FileText], Traits, bytes | None]:
+    """The result's artifacts and traits, and its patch if that is small."""
+    (row,) = await session.rows(
+        """
+        SELECT result -> 'artifacts' AS artifacts, traits,
+               (SELECT data FROM blobs JOIN blob_chunks ON blob_id = id
+                WHERE seat_id = $2 AND kind = 'patch' AND sha256 = $3 AND size <= $4) AS patch
+        FROM task_results WHERE task_run_id = $1
+        """,
+        *(task.id, task.seat_id, (task.changes or {}).get("patch_sha256"), SMALL_PATCH_BYTES),
+    )
+    return row["artifacts"], Traits.model_validate(row["traits"]), row["patch"]
 
 
 async def request_of(session: Session, task: TaskRun) -> StoredRequest:

@@ -45,6 +45,8 @@ def run_service(
     except SettingsError as error:
         sys.exit(f"a BRANCHYARD_* variable does not hold the JSON that it should: {error}")
     configure_logging()
+    # While a thread computes, the event loop waits this long for the interpreter after each of its reads and writes.
+    sys.setswitchinterval(0.0005)
     # Every sandbox and every waiting caller holds descriptors, and the usual soft limit is 1,024.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))

@@ -8,10 +8,12 @@ manifest's listings, 32 bytes each. Listings and files' contents follow, in any 
 import hashlib
 import os
 import struct
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
+
+# The same format as the standard zlib module, in a third of the time.
+from isal import isal_zlib as zlib
 
 from branchyard.contract.changes import SNAPSHOT_FILES
 from branchyard.errors import Invalid, TooLarge

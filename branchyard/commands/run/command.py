@@ -141,12 +141,13 @@ def run(
     layout = source.layout()
     tools = ToolOptions(folders or [], variables or [], find_tools, not request.setup, not choice.needs_network)
     client = open_session().client_for(seat_for(choice, layout, project, commands_of(request), tools))
-    if judge and not client.seat().model:
+    seat_view = client.seat()
+    if judge and not seat_view.model:
         raise Invalid("--judge needs a model, and this seat has none; add --model API:NAME")
     arguments |= repository.send(client, source)
     if earlier:
         arguments["context"] = context_for(earlier[0], earlier[0].task(arguments["follows"]), handoff)
-    arguments["alternatives"] = lineup.alternatives(handoff, client.seat())
+    arguments["alternatives"] = lineup.alternatives(handoff, seat_view)
     raise typer.Exit(carry_out(client, parse(StartGroup, arguments), layout, setup_again, detach, as_json))
 
 
@@ -163,7 +164,8 @@ def carry_out(
 
     try:
         with client.hold_lease():
-            ShownPreparation(client, request, layout).then(start, setup_again=setup_again)
+            with client.execution():
+                ShownPreparation(client, request, layout).then(start, setup_again=setup_again)
             say(f"Started group {short_id(started[0].id)}.", "dim")
             comparison = follow(client, started[0])
             if request.network:

@@ -36,7 +36,7 @@ class Temporal(Part):
         *(f"--dynamic-config-value={value}" for value in DYNAMIC_CONFIG),
     )
     # Trades some memory for less time in Go's collector.
-    memory: Mapping[str, str] = {"GOGC": "400", "GOMEMLIMIT": "768MiB"}
+    memory: Mapping[str, str] = {"GOGC": "100", "GOMEMLIMIT": "768MiB"}
 
     def __init__(self, folder: Path, programs: Path) -> None:
         super().__init__(folder)

@@ -23,10 +23,19 @@ from workflows.task_run import TaskRunWorkflow
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
+# A task on a spare is already running, so its workflow and the spare's replacement can wait this long. That leaves the
+# processors to the task. The wait ends early when there is a sandbox to create, a task to cancel or a start to clean.
+HOLD_SECONDS = 0.12
+# While the seat has spares left, both wait longer: until no spare has been taken for the runtime's `lull_seconds`, and
+# at most for this many times that.
+MOST_LULLS = 7
 
 
 class Dispatcher:
-    def __init__(self, database: Database, client: Client, task_queue: str, poll_seconds: float) -> None:
+    def __init__(
+        self, database: Database, client: Client, task_queue: str, poll_seconds: float, lull_seconds: float
+    ) -> None:
+        self._lull_seconds = lull_seconds
         self._database = database
         self._client = client
         self._task_queue = task_queue
@@ -45,7 +54,8 @@ class Dispatcher:
         """After spares change, refills them and starts the workflows of the tasks that took them."""
         with self._database.notifications.subscribe(SPARES_CHANGED) as changes:
             while await changes.wait():
-                await asyncio.sleep(dispatch.HOLD.total_seconds())
+                with self._database.notifications.subscribe(WORKFLOW_NEEDED) as urgent:
+                    await urgent.wait(HOLD_SECONDS)
                 await asyncio.gather(self._dispatch(), self._signal_spares())
 
     async def _debounce_spare_changes(self) -> None:
@@ -53,8 +63,8 @@ class Dispatcher:
         with self._database.notifications.subscribe(SPARES_CAN_WAIT) as taken:
             while await taken.wait():
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(dispatch.LONGEST_HOLD.total_seconds()):
-                        while await taken.wait(dispatch.LULL.total_seconds()):
+                    async with asyncio.timeout(MOST_LULLS * self._lull_seconds):
+                        while await taken.wait(self._lull_seconds):
                             pass
                 self._database.notifications.publish([SPARES_CHANGED])
 

@@ -55,7 +55,7 @@ async def claim(request: Request) -> Response:
                 return Response(status_code=204)
         while True:
             async with context.database.transaction() as tx:
-                if binding := await claims.lock_binding(tx, runner):
+                if binding := await claims.lock_binding(tx, runner, shared=True):
                     await claims.claim(tx, binding)
                     assignment = await assignment_for(tx, context, binding)
                     break

@@ -16,10 +16,9 @@ class LockedSeat(Seat):
     now: datetime
 
 
-def _locking(seat_id: str) -> str:
-    return (
-        f"SELECT *, clock_timestamp() AS now FROM (SELECT * FROM seats WHERE id = ({seat_id}) FOR NO KEY UPDATE) seat"
-    )
+def _locking(seat_id: str, *, shared: bool = False) -> str:
+    mode = "SHARE" if shared else "NO KEY UPDATE"
+    return f"SELECT *, clock_timestamp() AS now FROM (SELECT * FROM seats WHERE id = ({seat_id}) FOR {mode}) seat"
 
 
 SEAT_OF_TOKEN = "SELECT seat_id FROM seat_tokens WHERE sha256 = $1 AND revoked_at IS NULL"
@@ -37,5 +36,7 @@ async def lock_seat_of_task(tx: Session, task_id: UUID) -> LockedSeat | None:
     return await tx.first(LockedSeat, _locking("SELECT seat_id FROM task_runs WHERE id = $1"), task_id)
 
 
-async def lock_seat_of_sandbox(tx: Session, sandbox_id: UUID) -> LockedSeat | None:
-    return await tx.first(LockedSeat, _locking("SELECT seat_id FROM sandboxes WHERE id = $1"), sandbox_id)
+async def lock_seat_of_sandbox(tx: Session, sandbox_id: UUID, *, shared: bool = False) -> LockedSeat | None:
+    """Claims take it `shared`. Each changes only its own sandbox and task, so they need not wait for each other."""
+    locking = _locking("SELECT seat_id FROM sandboxes WHERE id = $1", shared=shared)
+    return await tx.first(LockedSeat, locking, sandbox_id)

@@ -13,7 +13,6 @@ from branchyard.store.db.tables.blobs import Blob
 from branchyard.store.db.tables.tasks import Sandbox, TaskRun
 from branchyard.store.sandboxes import sandboxes, spares
 from branchyard.store.seats.keys import fingerprint
-from branchyard.store.tasks.dispatch import HOLD
 
 RETIRED = "this sandbox is unknown or retired, or the nonce is not its runner's"
 RECENT_TASKS = 8
@@ -55,9 +54,9 @@ class _WithTask(Sandbox):
     task: TaskRun | None
 
 
-async def lock_binding(tx: Session, runner: Runner) -> Binding | None:
+async def lock_binding(tx: Session, runner: Runner, *, shared: bool = False) -> Binding | None:
     """None while the sandbox is a spare."""
-    seat = await lock_seat_of_sandbox(tx, runner.sandbox_id)
+    seat = await lock_seat_of_sandbox(tx, runner.sandbox_id, shared=shared)
     sandbox = await tx.first(
         _WithTask,
         """
@@ -120,7 +119,7 @@ async def claim(tx: Session, binding: Binding) -> None:
         """,
         *(binding.sandbox.id, binding.task.id, binding.seat.now),
     )
-    if binding.seat.now - binding.task.created_at > HOLD and spares.refill_waits(binding.seat.settings):
+    if spares.refill_waits(binding.seat.settings):
         # Refilling waits for pending tasks, so notify again now that this one is claimed.
         tx.announce(SPARES_CHANGED)
 

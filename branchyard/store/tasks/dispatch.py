@@ -9,14 +9,6 @@ from branchyard.signatures import TaskRef
 from branchyard.store.db.session import Session
 
 BATCH = 100
-# A task on a spare is already running, so its workflow and the spare's replacement can wait this long. That leaves the
-# processors to the task, and joins a burst of notifications into one.
-HOLD = timedelta(milliseconds=50)
-# While the seat has spares left, both wait longer: until no spare has been taken for LULL, and at most for
-# LONGEST_HOLD. A workflow still starts at once when it has a sandbox to create, a task to cancel or an ended start to
-# clean.
-LULL = timedelta(milliseconds=300)
-LONGEST_HOLD = timedelta(seconds=2)
 
 
 class Due(BaseModel):

@@ -1,6 +1,7 @@
 """What a Pod is given, and how it proves who it is. Every test's namespace enforces `restricted`."""
 
 import secrets
+import time
 
 import httpx
 import pytest
@@ -11,6 +12,7 @@ from tests.kubernetes.cluster import NODE, PLAIN_IMAGE
 from tests.support.gateway import model_seat
 from tests.support.provider import Provider, Reply, in_turn
 from tests.support.seat import states, task_ids
+from tests.support.snapshots import upload
 
 
 def test_the_view_from_inside(stack):
@@ -107,3 +109,17 @@ def test_only_its_own_token_lets_a_sandbox_claim(cluster, stack):
         assert claim(wrong).status_code == 401
     assert states(seat.compare(group)) == ["pending", "pending"]
     assert claim(token(AUDIENCE, own)).json()["prompt"] == "echo mine"
+
+
+@pytest.mark.parametrize(("spare_memory_mib", "is_early"), [(4096, True), (32 * 13, False)])
+def test_a_spare_checks_out_ahead_what_fits_its_share_of_the_memory(new_stack, spare_memory_mib, is_early):
+    stack = new_stack(spare_memory_mib=spare_memory_mib)
+    seat = stack.new_seat(spares=1)
+    snapshot = upload(seat, {"file": bytes(2**20)})
+    for _ in range(2):
+        seat.await_task(seat.run_task("true", snapshot=snapshot)["id"], "cleaned_at")
+    stack.wait_for_spares(seat, 1)
+    time.sleep(3)
+    began = time.time()
+    written = seat.run_task("stat -c %.3Y file", snapshot=snapshot)["result"]["output"]
+    assert (float(written) < began - 0.5) is is_early

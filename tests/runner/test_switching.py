@@ -40,3 +40,15 @@ def test_switching_gives_the_files_and_the_index_of_a_fresh_checkout(old_files, 
         objects, old = checked_out(switched, old_files)
         objects.switch(switched, old, objects.build(EMPTY_TREE, new_files))
         assert state_of(objects, switched) == state_of(checked_out(fresh, new_files)[0], fresh)
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(trees, trees)
+def test_so_does_applying_the_patch(old_files, new_files):
+    with tempfile.TemporaryDirectory() as patched, tempfile.TemporaryDirectory() as fresh:
+        objects, old = checked_out(patched, old_files)
+        new = objects.build(EMPTY_TREE, new_files)
+        if patch := b"".join(objects.patch(old, new)):
+            objects.apply(patched, old, patch)
+        assert objects.staged(patched, old) == objects.differences(old, new)
+        assert state_of(objects, patched) == state_of(checked_out(fresh, new_files)[0], fresh)

@@ -5,7 +5,6 @@ import os
 import random
 import shutil
 import signal
-import tempfile
 import time
 import zlib
 from pathlib import Path
@@ -13,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from branchyard.runner.git.objects import EMPTY_TREE, FILE, LAYOUT, Version
-from branchyard.store.checkouts.checkout import Checkout, PackWriter
+from branchyard.store.checkouts.checkout import Checkout
+from branchyard.store.checkouts.pack_files import PackWriter
 from tests.support.person import needs_root, new_person, tries
 from tests.support.project import Project
 from tests.support.seat import task_ids, task_request
@@ -115,11 +115,10 @@ def test_an_edit_leaves_no_reverse_index_of_a_deleted_pack(tmp_path, monkeypatch
     checkout, tree = Checkout(tmp_path), EMPTY_TREE
     for content in (b"one", b"two", b"six"):
         version = Version(FILE, hashlib.sha1(b"blob 3\0" + content, usedforsecurity=False).hexdigest())
-        with tempfile.TemporaryFile() as packed:
-            writer = PackWriter(packed, 1)
-            writer.add([(len(content), 0, zlib.compress(content))])
-            writer.finish()
-            tree = checkout.add_tree(tree, packed, [(b"file", version)])
+        writer = PackWriter(checkout.objects().pack_folder, 1)
+        writer.add([(bytes.fromhex(version.id), len(content), 0, zlib.compress(content))])
+        writer.end_pack()
+        tree = checkout.add_tree(tree, [(b"file", version)])
         checkout.move_to(tree, with_files=True)
     assert (checkout.workspace / "file").read_bytes() == b"six"
     assert len({Path(name).stem for name in checkout.pack_files()}) == 1
@@ -202,3 +201,12 @@ def test_tasks_that_start_at_once_each_get_their_own_snapshot(seat):
         tasks = [seat.await_task(each, "cleaned_at") for each in started]
         assert [task["result"]["output"] for task in tasks] == [f"{n}a\nb\ndeep\nlink\ntop\n" for n in range(4)]
         assert [task["changes"]["files_changed"] for task in tasks] == [0] * 4
+
+
+def test_a_check_gets_an_artifact_that_a_seats_folder_holds_too(stack, tmp_path):
+    (tmp_path / "tool").write_text("old\n")
+    tmp_path.chmod(0o755)
+    seat = stack.new_seat(folders=[{"path": str(tmp_path), "at": "tools"}])
+    asked = {"snapshot": upload(seat, FILES), "artifact_paths": ["tools/tool"], "checks": ["cat tools/tool"]}
+    group = seat.run("echo new > tools/tool", "true", until="checked", **asked)
+    assert [each["checks"][0]["output"] for each in group["alternatives"]] == ["new\n", "old\n"]

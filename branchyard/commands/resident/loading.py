@@ -12,7 +12,7 @@ from branchyard.commands.app import command_line
 from branchyard.commands.display.output import out, table
 from branchyard.commands.resident.calling import COMMANDS
 
-IMPORTED_ON_USE = ("encodings.idna", "encodings.utf_8_sig")
+IMPORTED_ON_USE = ("encodings.idna", "encodings.utf_8_sig", "encodings.utf_16_be")
 
 
 def load_commands() -> None:

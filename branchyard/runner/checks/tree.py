@@ -24,7 +24,7 @@ class CheckTree:
         if not (plan["patches"] or plan["artifacts"]):
             return
         if "result" in plan["patches"] and (patch := fetch("result")):
-            objects.apply(WORKSPACE, patch)
+            objects.apply(WORKSPACE, base, patch)
         if plan["artifacts"]:
             self._edit(lambda tree: objects.with_texts(tree, plan["artifacts"]))
         # In a later round, compare with the files from before the first round: those hold the person's own tests.

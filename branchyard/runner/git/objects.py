@@ -149,9 +149,14 @@ class Objects:
         self._trust_index()
         self.run("read-tree", "--reset", "-u", tree, work_tree=work_tree)
 
-    def apply(self, work_tree: str, patch: bytes) -> None:
+    def apply(self, work_tree: str, base: str, patch: bytes) -> None:
+        """Patches a checkout of `base`. Usually that takes one git process, where `result` and `switch` take ten."""
         self._trust_index()
-        self.run("apply", "--index", "--whitespace=nowarn", feed=patch, work_tree=work_tree)
+        try:
+            self.run("apply", "--index", "--whitespace=nowarn", feed=patch, work_tree=work_tree)
+        except GitError:
+            # git changes nothing if a new file's place holds an untracked one, or lies beyond a link that loops.
+            self.switch(work_tree, base, self.result(base, patch, []))
 
     def _trust_index(self) -> None:
         """Call it before a command that replaces the index, in a checkout that nobody else has written to.

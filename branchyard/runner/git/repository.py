@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 
 from ..checks.tree import CheckTree
 from ..failure import Failure
-from ..messages import Assignment, CheckPlan
+from ..messages import Assignment
 from ..network.api_client import ApiClient, Refused
 from ..protocol import SCRATCH, SHARED_CHECKOUT, WORKSPACE
 from . import history
@@ -58,18 +58,9 @@ class Repository:
             elif tree != overlay:
                 objects.switch(WORKSPACE, overlay, tree)
             if plan := self._assignment["check"]:
-                self._make_room_in_mounts(objects, tree, plan)
                 self.checked = CheckTree(objects, tree, plan, self._patch)
             elif self._mounted:
                 self._given.update(self._files_in_mounts(objects, tree))
-
-    def _make_room_in_mounts(self, objects: Objects, tree: str, plan: CheckPlan) -> None:
-        """An artifact may be a file that a seat's folder holds too. The patch adds it, which git would refuse."""
-        inside = [path for path in self._artifacts if any(is_within(path, place) for place in self._mounted)]
-        if inside and "result" in plan["patches"]:
-            for path in inside - objects.files_at(tree, inside).keys():
-                with contextlib.suppress(OSError):
-                    os.unlink(os.fsencode(WORKSPACE) + b"/" + path)
 
     def changed_for_check(self) -> list[bytes]:
         """The paths in which the tree that is being checked differs from the snapshot."""

@@ -66,7 +66,7 @@ class CheckoutCache:
         """Begins the work of `use` in the background. If that fails, the call that needs the checkout says why."""
 
         async def attempt() -> None:
-            with suppress(BranchyardError):
+            with suppress(BranchyardError, OSError):
                 await self._use(seat_id, snapshot, lambda *_: None, with_files=False)
 
         self._preparing.add(task := asyncio.create_task(attempt()))

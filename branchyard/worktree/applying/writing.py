@@ -13,6 +13,7 @@ import shutil
 import signal
 import stat
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -24,6 +25,7 @@ from branchyard.worktree.applying.files import Change, Changes, Clash, File, Wor
 from branchyard.worktree.applying.memory import Memory
 
 INTERRUPTIONS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+DELETED_AT_A_TIME = 1000
 
 
 class Staging:
@@ -103,12 +105,16 @@ def write(memory: Memory, files: WorkingFiles, steps: Changes, remember: Callabl
         cause = error.strerror if isinstance(error, OSError) else error
         message = f"nothing was changed, because {shown(path)} cannot be written: {cause}"
         raise Conflict(message, reason="write_failed") from None
-    # Delete the old files in the order of their original paths, which is much faster than rmtree's directory order.
-    for _, step, old, _ in places:
-        if step.before:
-            os.unlink(old)
+    _delete([old for _, step, old, _ in places if step.before])
     staging.remove()
     memory.drop_unused_files()
+
+
+def _delete(places: list[bytes]) -> None:
+    """Much faster than rmtree. Neighbours on the disk go together, and several threads share the wait for it."""
+    batches = (places[first : first + DELETED_AT_A_TIME] for first in range(0, len(places), DELETED_AT_A_TIME))
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda batch: list(map(os.unlink, batch)), batches))
 
 
 def _prepare(memory: Memory, files: WorkingFiles, path: bytes, step: Change, new: bytes) -> None:

@@ -61,3 +61,16 @@ def by_hand(project, folder):
     for place in places.values():
         project.git("worktree", "remove", "--force", place)
     return took
+
+
+def add_history(project, commits=6000, since_last_tag=500):
+    """Empty commits, with a tag on every tenth but for the last few. A workspace gets what `git describe` counts."""
+    branch, who = project.git("symbolic-ref", "HEAD").decode().strip(), "A <a@example.org>"
+    stream = f"reset {branch}\nfrom {branch}^0\n"
+    for number in range(1, commits + 1):
+        stream += f"commit {branch}\nmark :{number}\ncommitter {who} {2 * 10**9 + number} +0000\ndata 0\n"
+        if number % 10 == 0 and number <= commits - since_last_tag:
+            stream += f"tag v{number}\nfrom :{number}\ntagger {who} {2 * 10**9 + number} +0000\ndata 0\n"
+    subprocess.run(["git", "fast-import", "--quiet"], input=stream.encode(), cwd=project.root, check=True)
+    project.git("pack-refs", "--all")
+    return project

@@ -3,10 +3,11 @@
 import random
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.harness import Row, in_turn, milliseconds, until_calm
-from benchmarks.whole_job import BY_HAND, EDITED, by_hand, large_project, packed, run_words
+from benchmarks.whole_job import BY_HAND, EDITED, add_history, by_hand, large_project, packed, run_words
 from tests.support.person import new_person
 from tests.support.project import Project
 from tests.support.snapshots import upload
@@ -21,6 +22,8 @@ def measure(bench):
         project = large_project(folder)
         yield from _whole_job(project, folder, bench.repeats(11), ("2x faster", "level", "under 1 MB"))
         yield _warm_setup(project, bench.repeats(15))
+        tagged, *_ = _whole_job(add_history(project), folder, bench.repeats(7), ("", "", ""))
+        yield replace(tagged, measure="The same with 550 tags, the last one 500 commits back")
         yield from _whole_job(_tenfold(project, folder), folder, bench.repeats(5), ("5x faster", "", ""))
     yield _memory(bench)
 

@@ -124,7 +124,7 @@ def _decompressed(source: IO[bytes], size: int, compressed_size: int) -> Iterato
             compressed_size -= len(pending)
         try:
             block = decompressor.decompress(pending, BLOCK_BYTES)
-        except zlib.error:
+        except zlib.error:  # type: ignore[misc]
             raise damaged from None
         if (size := size - len(block)) < 0 or not (pending or block or decompressor.eof):
             raise damaged

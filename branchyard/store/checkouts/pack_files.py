@@ -56,7 +56,7 @@ class PackWriter:
             draft.seek(len(PACK_START))
             draft.write(len(ids).to_bytes(4))
             draft.seek(0)
-            name = hashlib.file_digest(draft, lambda: hashlib.sha1(usedforsecurity=False)).digest()  # type: ignore[arg-type]
+            name = hashlib.file_digest(draft, lambda: hashlib.sha1(usedforsecurity=False)).digest()  # type: ignore[call-overload]
             draft.write(name)
         first_bytes = [each[0] for each in ids]
         index = INDEX_START + _numbers([bisect_right(first_bytes, byte) for byte in range(256)]) + b"".join(ids)

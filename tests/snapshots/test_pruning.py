@@ -60,9 +60,10 @@ def test_a_kept_round_keeps_the_rounds_before_it_in_any_seat_of_its_organisation
 def test_pruning_frees_only_the_contents_that_no_kept_snapshot_shares(stack, seat):
     shared = {f"{number}": b"%d" % number for number in range(300)}
     old = upload(seat, shared | {"edited": b"old"})
-    assert seat.get(f"/v1/snapshots/{old}/pack").status_code == 200
     stack.sql("UPDATE blobs SET used_at = now() - interval '2 days'")
     new = upload(seat, shared | {"edited": b"new"})
+    # The seat's one checkout is then of the old snapshot.
+    assert seat.get(f"/v1/snapshots/{old}/pack").status_code == 200
     prune_old(stack)
     assert stack.sql("SELECT count(*) FROM contents WHERE seat_id = %s", seat.id) == [{"count": 301}]
     eventually(lambda: not list(stack.settings["snapshot_cache_folder"].glob(f"*/{seat.id}/*")))

@@ -115,8 +115,11 @@ def _wait_for(pid: int, connection: socket.socket) -> int:
     for number, handler in (dict.fromkeys(ENDING_SIGNALS, end) | {signal.SIGTSTP: pause}).items():
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)
-    if status := connection.recv(1):
-        return status[0]
+    try:
+        if status := connection.recv(1):
+            return status[0]
+    except ConnectionResetError:  # The fork ended before it had read the request.
+        pass
     if passed_on:
         signal.signal(passed_on[-1], signal.SIG_DFL)
         signal.raise_signal(passed_on[-1])

@@ -40,9 +40,6 @@ class CannotCreate(Exception):
 class Runtime(Protocol):
     """Every method is safe to repeat, also from two workers at once. Any other exception is retried."""
 
-    # A little longer than a spare takes for a quick check. Housekeeping waits for a pause this long.
-    lull_seconds: float
-
     async def create(self, spec: SandboxSpec) -> str:
         """Start the sandbox unless it exists, and give the runtime's own id for it."""
 

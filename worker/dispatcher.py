@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Coroutine
 from datetime import timedelta
 from typing import Any
 
@@ -24,18 +24,15 @@ log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
 # A task on a spare is already running, so its workflow and the spare's replacement can wait this long. That leaves the
-# processors to the task. The wait ends early when there is a sandbox to create, a task to cancel or a start to clean.
+# processors to the task.
 HOLD_SECONDS = 0.12
-# While the seat has spares left, both wait longer: until no spare has been taken for the runtime's `lull_seconds`, and
-# at most for this many times that.
-MOST_LULLS = 7
+# While the seat has spares left, both wait longer: until no spare has been taken for LULL_SECONDS, which is enough for
+# four sandboxes to copy a large snapshot. Any wait ends when there is a sandbox to create or a start to clean.
+LULL_SECONDS, LONGEST_HOLD_SECONDS = 2.5, 10
 
 
 class Dispatcher:
-    def __init__(
-        self, database: Database, client: Client, task_queue: str, poll_seconds: float, lull_seconds: float
-    ) -> None:
-        self._lull_seconds = lull_seconds
+    def __init__(self, database: Database, client: Client, task_queue: str, poll_seconds: float) -> None:
         self._database = database
         self._client = client
         self._task_queue = task_queue
@@ -54,19 +51,29 @@ class Dispatcher:
         """After spares change, refills them and starts the workflows of the tasks that took them."""
         with self._database.notifications.subscribe(SPARES_CHANGED) as changes:
             while await changes.wait():
-                with self._database.notifications.subscribe(WORKFLOW_NEEDED) as urgent:
-                    await urgent.wait(HOLD_SECONDS)
+                await self._hold(HOLD_SECONDS)
                 await asyncio.gather(self._dispatch(), self._signal_spares())
 
     async def _debounce_spare_changes(self) -> None:
         """Turns a burst of non-urgent notifications into one SPARES_CHANGED, once it pauses or has lasted too long."""
         with self._database.notifications.subscribe(SPARES_CAN_WAIT) as taken:
+
+            async def lull() -> None:
+                while await taken.wait(LULL_SECONDS):
+                    pass
+
             while await taken.wait():
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(MOST_LULLS * self._lull_seconds):
-                        while await taken.wait(self._lull_seconds):
-                            pass
+                await self._hold(LONGEST_HOLD_SECONDS, lull())
                 self._database.notifications.publish([SPARES_CHANGED])
+
+    async def _hold(self, seconds: float, *early_ends: Coroutine[Any, Any, object]) -> None:
+        with self._database.notifications.subscribe(WORKFLOW_NEEDED) as urgent:
+            waits = [asyncio.create_task(each) for each in (urgent.wait(seconds), *early_ends)]
+            try:
+                await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for each in waits:
+                    each.cancel()
 
     async def _dispatch(self) -> bool:
         """Starts the workflows that are due. False if some are left, and it should be called again soon."""

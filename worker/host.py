@@ -48,8 +48,7 @@ async def host(client: Client, fleet: Fleet, policy: SparePolicy, poll_seconds: 
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
     )
     running = asyncio.create_task(worker.run())
-    dispatcher = Dispatcher(fleet.database, client, task_queue, poll_seconds, fleet.runtime.lull_seconds)
-    dispatching = asyncio.create_task(dispatcher.run())
+    dispatching = asyncio.create_task(Dispatcher(fleet.database, client, task_queue, poll_seconds).run())
     gc.freeze()
     log.info("working on task queue %s", task_queue)
     announce_readiness()

@@ -55,8 +55,6 @@ def find_bubblewrap(chosen: Path | None) -> Path:
 
 
 class Jails:
-    lull_seconds = 0.3
-
     def __init__(self, bubblewrap: Path, folder: Path, socket: Path, memory_mib: int | None = None) -> None:
         self.folder = folder.resolve()
         self.memory = HostMemory(self.folder, memory_mib)

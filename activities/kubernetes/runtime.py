@@ -66,8 +66,6 @@ async def open_runtime(settings: Settings, installation_id: UUID) -> AsyncIterat
 
 
 class KubernetesRuntime:
-    lull_seconds = 1.5
-
     def __init__(self, core: CoreV1Api, template: PodTemplate, watch: SharedWatch, standing: StandingObjects) -> None:
         self._core, self._namespace = core, watch.namespace
         self._template, self._watch, self._standing = template, watch, standing

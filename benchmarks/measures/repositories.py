@@ -1,5 +1,6 @@
 """The whole job on a large repository against git worktrees by hand, and the API's memory as snapshots grow."""
 
+import os
 import random
 import subprocess
 import time
@@ -15,6 +16,7 @@ from tests.support.stack import private_folder, running_stack
 
 # Leaves about 1,500 files, and needs no network.
 SETUP = "python3 -m venv .venv"
+ORDINARY_USER = 61000
 
 
 def measure(bench):
@@ -22,6 +24,9 @@ def measure(bench):
         project = large_project(folder)
         yield from _whole_job(project, folder, bench.repeats(11), ("2x faster", "level", "under 1 MB"))
         yield _warm_setup(project, bench.repeats(15))
+        if os.geteuid() == 0:
+            unprivileged, *_ = _whole_job(project, folder, bench.repeats(7), ("", "", ""), uid=ORDINARY_USER)
+            yield replace(unprivileged, measure="The same as an ordinary user, whose workers get copies")
         tagged, *_ = _whole_job(add_history(project), folder, bench.repeats(7), ("", "", ""))
         yield replace(tagged, measure="The same with 550 tags, the last one 500 commits back")
         yield from _whole_job(_tenfold(project, folder), folder, bench.repeats(5), ("5x faster", "", ""))
@@ -38,10 +43,23 @@ def _tenfold(project, folder):
     return packed(larger)
 
 
-def _whole_job(project, folder, repeats, goals):
+def _become(person, uid, project):
+    """Every command gets the services' own view of the machine, as at an ordinary user's terminal."""
+    project.root.parent.chmod(0o755)
+    person.variables |= {"GIT_CONFIG_GLOBAL": str(settings := person.folder / "gitconfig")}
+    settings.write_text("[safe]\ndirectory = *\n")
+    person.become(uid)
+    person.run("list")
+    entering = ["nsenter", f"--target={person.pid_of('supervisor')}", "--mount"]
+    person.prefix = [*entering, *person.prefix[person.prefix.index("setpriv") :], "--no-new-privs"]
+
+
+def _whole_job(project, folder, repeats, goals, uid=None):
     count = project.git("ls-files", "-z").count(b"\0")
     ours, theirs, added = [], [], []
     with new_person() as person:
+        if uid:
+            _become(person, uid, project)
         person.run("list")
         for number in range(repeats + 1):
             project.write({EDITED: b"edit %d\n" % number})

@@ -70,7 +70,9 @@ class Preparation(ABC):
                 self.review_baseline(baseline, lacks)
                 refuse_if_lacking(baseline, lacks, self._how_to_skip)
             except Invalid:
-                # No start will take over the baseline's slot, and the caller's next try may need it.
+                # No start will take over the baseline's slot, and the caller's next try may need it. Cancelling a
+                # task that has ended only has it cleaned at once.
+                self.client.cancel(baseline.id)
                 self.client.task(baseline.id, wait=CLEANUP_SECONDS)
                 raise
             request.baseline = baseline.id

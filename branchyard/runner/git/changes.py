@@ -24,7 +24,12 @@ class WorkspaceChanges:
     ) -> None:
         self._objects, self._base, self._scanner, self._personal_rules = objects, base, scanner, personal_rules
         scan = self._scan = scanner.scan()
-        before = self._before = objects.files_within(base, lambda folder: folder not in scan.untouched)
+        # Listing a whole tree at once is ten times quicker than asking for each of its folders.
+        before = self._before = (
+            objects.files_within(base, lambda folder: folder not in scan.untouched)
+            if scan.untouched
+            else objects.files(base)
+        )
         self._deleted, self._edited = scanner.deleted(scan, before), scanner.edited(scan, before)
         new = [path for path in scan.files if path not in before]
         self._ignored = self._ignored_before_and_after(new) - set(artifacts)

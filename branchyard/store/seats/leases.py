@@ -12,7 +12,10 @@ from branchyard.store.tasks import endings
 
 
 async def acquire(tx: Session, seat: LockedSeat, holder: str | None) -> Lease:
-    tx.announce(SPARES_CHANGED)
+    # Every command acquires the lease, and a needless round of housekeeping would slow the work that it starts.
+    spares = "SELECT FROM sandboxes WHERE seat_id = $1 AND role = 'spare' AND retired_at IS NULL"
+    if await tx.run(spares, seat.id) < seat.settings.spares:
+        tx.announce(SPARES_CHANGED)
     if seat.lease_expires_at is not None:
         if holder is not None and holder == seat.holder:
             return await renew(tx, seat)

@@ -49,8 +49,11 @@ chaos: .venv/with-dev
 chaos-kubernetes: .venv/with-dev
 	$(PYTEST_ON_PODS) --capture=no tests/chaos -k nothing_is_lost
 
+# EFFORT (1) scales the number of samples. The cluster runs only for the rows on Pods, since it would slow the others.
+bench: BENCH = $(BIN)/python -m benchmarks --effort $(or $(EFFORT),1)
 bench: .venv/with-dev .venv/with-bench
-	$(BIN)/python -m benchmarks $(MEASURES)
+	$(if $(filter-out pods,$(or $(MEASURES),all)),$(BENCH) $(filter-out pods,$(MEASURES)))
+	$(if $(filter pods,$(or $(MEASURES),pods)),$(WITH_CLUSTER) $(BENCH) pods)
 
 # GROUPS names a file of groups with known right answers. benchmarks/picking.py describes it.
 bench-picking: .venv/with-dev

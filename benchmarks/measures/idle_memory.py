@@ -13,6 +13,9 @@ SETTLE_SECONDS = 15
 
 
 def measure(bench):
+    # The benchmark's own servers would share their programs' memory with the person's, and so hide half of it.
+    bench.services.temporal.stop()
+    bench.services.postgres.stop()
     with Provider() as provider, new_person(OPENAI_API_KEY="any") as person:
         for number in range(PROJECTS):
             project = Project(person.folder / f"project-{number}", {"file": b"%d\n" % number})

@@ -1,8 +1,6 @@
 """Four alternatives as Pods, against four plain Pods of the same image. Needs `deploy/local/with-cluster`."""
 
-import os
 import socket
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -75,9 +73,6 @@ def whole_job(stack, repeats):
 
 
 def measure(bench):
-    if not os.environ.get("BRANCHYARD_TEST_CLUSTER"):
-        print("pods: no cluster; run `deploy/local/with-cluster make bench`", file=sys.stderr)
-        return
     with (
         named_cluster() as cluster,
         socket.socket(type=socket.SOCK_DGRAM) as listener,

@@ -6,7 +6,7 @@ import logging
 from activities.fleet import Fleet
 from activities.runtime import SandboxProblem
 from branchyard.errors import Unavailable
-from branchyard.store.db.notifications import SPARES_CAN_WAIT
+from branchyard.store.db.notifications import SPARES_CAN_WAIT, SPARES_CHANGED
 from branchyard.store.sandboxes import spares, sweep
 from branchyard.store.sandboxes.spares import SparePolicy
 from branchyard.store.tasks import endings
@@ -61,4 +61,6 @@ class Sweeper:
     async def _ask_for_spares(self) -> None:
         async with self._database.session() as session:
             if (await spares.plan(session, self._policy)).targets or await spares.unsettled(session):
-                self._database.notifications.publish([SPARES_CAN_WAIT])
+                # Waiting for a lull helps only while there is work that housekeeping would slow.
+                topic = SPARES_CAN_WAIT if await sweep.any_slot_in_use(session) else SPARES_CHANGED
+                self._database.notifications.publish([topic])

@@ -51,8 +51,6 @@ def test_spares_stay_under_the_cap_and_go_when_the_seat_is_idle(new_stack):
     stack = new_stack(max_spares=3, spare_idle_seconds=3600)
     first = stack.new_seat(spares=2)
     stack.wait_for_spares(first, 2)
-    # On a busy machine, its spares can take longer to start than its tenure lasts.
-    first.renew()
     second = stack.new_seat(spares=2)
     stack.wait_for_spares(second, 1)
     assert len(stack.ready_spares(first)) == 2, "a seat that was just active keeps its own"

@@ -18,3 +18,7 @@ async def created_spares(session: Session) -> list[UUID]:
 
 async def without_a_row(session: Session, sandbox_ids: list[UUID]) -> list[UUID]:
     return await session.values("SELECT unnest($1::uuid[]) EXCEPT SELECT id FROM sandboxes", sandbox_ids)
+
+
+async def any_slot_in_use(session: Session) -> bool:
+    return bool(await session.run("SELECT FROM task_runs WHERE cleaned_at IS NULL LIMIT 1"))

@@ -14,7 +14,7 @@ async def outlook_for(context: Context, runner: Runner) -> Outlook | None:
     async with context.database.session() as session:
         if not (snapshot := await claims.likely_snapshot(session, runner)):
             return None
-        # A jail's workspace is mounted in a moment, so only a Pod gains from a copy.
+        # Most jails get an overlay in a moment, and a laptop's spares have too little memory for copies.
         if context.settings.runtime == "bubblewrap":
             return Outlook(snapshot=snapshot.sha256, copy=False)
         seat = (await seats.get_seat(session, snapshot.seat_id)).settings

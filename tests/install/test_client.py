@@ -55,6 +55,7 @@ def test_the_client_is_small_and_does_the_whole_job(kind, seat, tmp_path):
     person = Person(project.root, home=tmp_path / "home", programs=tmp_path / "venv/bin")
     top_level, installed, refusal = person.run("-c", EVERY_MODULE, program="python").stdout.splitlines()
     assert set(top_level.split()) == {"branchyard", "branchyard_client"}
+    assert len(installed.split()) <= 9, installed
     needed = {name for name in installed.split() if not name.startswith(("pydantic", "typing", "annotated"))}
     assert needed == {"branchyard-client", "isal", "platformdirs", "rfc8785"}
     assert "has no local services" in refusal

@@ -35,8 +35,8 @@ class Temporal(Part):
         *(f"--sqlite-pragma={pragma}" for pragma in PRAGMAS),
         *(f"--dynamic-config-value={value}" for value in DYNAMIC_CONFIG),
     )
-    # Trades some memory for less time in Go's collector.
-    memory: Mapping[str, str] = {"GOGC": "100", "GOMEMLIMIT": "768MiB"}
+    # Go's collector works harder as the server nears this size.
+    memory: Mapping[str, str] = {"GOMEMLIMIT": "768MiB"}
 
     def __init__(self, folder: Path, programs: Path) -> None:
         super().__init__(folder)

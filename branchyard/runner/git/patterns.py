@@ -22,9 +22,8 @@ def matching(scratch: str, paths: Collection[bytes], *pattern_lists: list[str]) 
             rules.write(f"lists/{number}/.gitignore", "\n".join(patterns))
             names += b"".join(b"%d/%s\0" % (number, path) for path in paths)
     check = ("check-ignore", "--no-index", "-z", "--stdin")
-    for name in rules.run(*check, feed=bytes(names), work_tree=f"{rules.folder}/lists", worst_status=1).split(b"\0")[
-        :-1
-    ]:
+    answer = rules.run(*check, feed=bytes(names), work_tree=f"{rules.folder}/lists", worst_status=1)
+    for name in answer.split(b"\0")[:-1]:
         folder, _, path = name.partition(b"/")
         matched[int(folder)].add(path)
     return matched

@@ -30,6 +30,19 @@ def person():
             subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+@pytest.fixture(autouse=True)
+def room_again(person):
+    yield
+    person.filler.unlink(missing_ok=True)
+
+
+def running_group(person, *words, **prompts):
+    """Waits until the jails exist, since a disk that fills sooner fails the tasks at once."""
+    live = person.scripts("--detach", *words, **prompts)
+    eventually(lambda: states(person.json("compare", live["id"])) == ["running"] * 2)
+    return live
+
+
 def fill(person):
     """Takes only what is free now. Writing until it failed could also take what the services give back meanwhile."""
     with suppress(OSError), person.filler.open("ab") as filler:
@@ -47,7 +60,7 @@ def test_a_snapshot_that_would_not_fit_is_refused_and_postgres_goes_on(person):
 
 
 def test_a_command_that_is_waiting_says_when_the_disk_fills(person):
-    live = person.scripts("--detach", a=FOREVER, b=FOREVER)
+    live = running_group(person, a=FOREVER, b=FOREVER)
     waiting = person.launch("wait", live["id"])
     fill(person)
     assert any(f"The disk that holds {person.home}" in line for line in waiting.stderr)
@@ -58,8 +71,7 @@ def test_a_command_that_is_waiting_says_when_the_disk_fills(person):
 
 
 def test_work_that_ended_on_a_disk_with_no_space_at_all_goes_on_once_there_is_room(person):
-    live = person.scripts("--detach", "--check=true", "--no-baseline", a="sleep 2; echo done", b="sleep 2")
-    eventually(lambda: states(person.json("compare", live["id"])) == ["running"] * 2)
+    live = running_group(person, "--check=true", "--no-baseline", a="sleep 2; echo done", b="sleep 2")
     until = time.monotonic() + 5
     while time.monotonic() < until:
         fill(person)
@@ -73,8 +85,7 @@ def test_work_that_ended_on_a_disk_with_no_space_at_all_goes_on_once_there_is_ro
 
 
 def test_when_the_disk_fills_running_work_ends_and_new_work_is_refused_by_name(person):
-    live = person.scripts("--detach", "--check=true", "--no-baseline", a="sleep 3; echo done", b="sleep 3")
-    eventually(lambda: states(person.json("compare", live["id"])) == ["running"] * 2)
+    live = running_group(person, "--check=true", "--no-baseline", a="sleep 3; echo done", b="sleep 3")
     fill(person)
     assert f"the disk that holds {person.home}" in person.run("run", "true", "--seat=shell", "-n2", status=3).stderr
     ended = person.json("wait", live["id"], status=1)

@@ -179,6 +179,7 @@ class Jails:
             protocol.IDENTITY_VARIABLE: spec.identity,
             protocol.MEMORY_VARIABLE: str(spec.settings.resources.memory_mib),
             protocol.PROCESSES_VARIABLE: str(spec.settings.resources.processes),
+            **({protocol.HELP_RENAMES_VARIABLE: "1"} if os.geteuid() else {}),
         }
 
 

@@ -19,6 +19,7 @@ Output = Annotated[str, text(OUTPUT_BYTES, blank=True)]
 
 class ReceivedClaim(Input):
     outlook: bool = False
+    helps_renames: bool = False
 
 
 class ReceivedLogChunk(Input):

@@ -48,7 +48,8 @@ async def read_message(request: Request, runner: Runner, model: type[AnyInput]) 
 @router.post("/claim")
 async def claim(request: Request) -> Response:
     runner, context = runner_of(request), context_of(request)
-    wants_outlook = (await read_message(request, runner, ReceivedClaim)).outlook
+    asked = await read_message(request, runner, ReceivedClaim)
+    wants_outlook = asked.outlook
     with waiting(request, runner, runner.sandbox_id, CLAIM_WAIT_SECONDS) as poll:
         while not await _register(request, runner):
             if not await poll.more():
@@ -64,9 +65,9 @@ async def claim(request: Request) -> Response:
             wants_outlook = False
             if not await poll.more(CLAIM_WAIT_SECONDS):
                 return Response(status_code=204)
-    if (snapshot := assignment["snapshot"]) and context.settings.runtime == "bubblewrap":
+    if assignment["snapshot"] and context.settings.runtime == "bubblewrap":
         began = time.monotonic()
-        assignment["overlay"] = await context.overlays.mount(binding.sandbox, snapshot)
+        assignment["overlay"] = await context.overlays.mount(binding, assignment, helps_renames=asked.helps_renames)
         assignment["seconds_left"] -= time.monotonic() - began
     return answer(assignment)
 

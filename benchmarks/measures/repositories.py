@@ -26,7 +26,7 @@ def measure(bench):
         yield _warm_setup(project, bench.repeats(15))
         if os.geteuid() == 0:
             unprivileged, *_ = _whole_job(project, folder, bench.repeats(7), ("", "", ""), uid=ORDINARY_USER)
-            yield replace(unprivileged, measure="The same as an ordinary user, whose workers get copies")
+            yield replace(unprivileged, measure="The same as an ordinary user")
         tagged, *_ = _whole_job(add_history(project), folder, bench.repeats(7), ("", "", ""))
         yield replace(tagged, measure="The same with 550 tags, the last one 500 commits back")
         yield from _whole_job(_tenfold(project, folder), folder, bench.repeats(5), ("5x faster", "", ""))

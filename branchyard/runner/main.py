@@ -8,7 +8,7 @@ import os
 import threading
 import time
 
-from . import init, priority, protocol, workspace
+from . import init, priority, protocol, renames, workspace
 from .job import Job
 from .network.api_client import ApiClient
 from .network.policy import wait_until_closed
@@ -32,6 +32,9 @@ def main() -> None:
     init.become_init(int(settings.get(protocol.PROCESSES_VARIABLE, 0)))
     init.exit_after(float(settings[protocol.LIFETIME_VARIABLE]))
     workspace.prepare()
+    abilities = (
+        {"helps_renames": True} if protocol.HELP_RENAMES_VARIABLE in settings and renames.start_helping() else {}
+    )
     api = ApiClient(
         settings[protocol.URL_VARIABLE],
         settings[protocol.ID_VARIABLE],
@@ -50,7 +53,7 @@ def main() -> None:
     # Garbage collection was off for a faster start. The objects made so far stay in use, so exempt them from it.
     gc.freeze()
     gc.enable()
-    assignment, deadline = _claim(api, job)
+    assignment, deadline = _claim(api, job, abilities)
     if plan := assignment["check"]:
         job.check(assignment, plan, deadline)
     else:
@@ -59,10 +62,10 @@ def main() -> None:
     os._exit(0)
 
 
-def _claim(api: ApiClient, job: Job) -> tuple[Assignment, float]:
+def _claim(api: ApiClient, job: Job, abilities: dict[str, bool]) -> tuple[Assignment, float]:
     """Waits for an assignment, and gives it with its deadline."""
     preparing = None
-    while not (answer := api.post("claim", {"outlook": not preparing})) or "outlook" in answer:
+    while not (answer := api.post("claim", {"outlook": not preparing, **abilities})) or "outlook" in answer:
         if answer:
             preparing = threading.Timer(IDLE_SECONDS, job.prepare_for, [answer["outlook"]])
             preparing.start()

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from . import init
+from . import init, renames
 from .failure import Failure
 from .memory import MemoryLimit
 from .priority import SessionPriorities
@@ -88,6 +88,7 @@ class Process:
         finally:
             self.has_ended = True
             init.end_descendants()
+            renames.wait_until_idle()
             for descriptor, stream in streams.items():
                 while stream.read(descriptor):
                     pass

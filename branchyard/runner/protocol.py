@@ -48,6 +48,7 @@ OPEN_NETWORK_EXIT_CODE = 78
 # Limits that the runner enforces itself, where no cgroup does.
 MEMORY_VARIABLE = "BRANCHYARD_MEMORY_MIB"
 PROCESSES_VARIABLE = "BRANCHYARD_PROCESSES"
+HELP_RENAMES_VARIABLE = "BRANCHYARD_HELP_RENAMES"  # set in an ordinary user's jails; see renames.py
 
 # The only writable folders.
 WORKSPACE = "/workspace"
@@ -60,7 +61,9 @@ INSTRUCTIONS_FILE = f"{SCRATCH}/task/instructions"
 ERROR_FILE = f"{SCRATCH}/task/error"
 # Where a jail sees the read-only lower layer of its overlay workspace: the snapshot's checkout.
 SHARED_CHECKOUT = "/run/snapshot"
-# The same for what the project's setup left.
+# An overlay puts the number of the layer into the bits of an inode number that are above these. The upper one is 0.
+OVERLAY_INODE_MASK = 2**56 - 1
+# Where it sees the lower layer of what the project's setup left.
 SHARED_SETUP = f"{SCRATCH}/task/setup"
 # This package, read-only and importable as `runner`, is in this folder.
 RUNNER_FOLDER = "/opt/branchyard/lib"

@@ -14,8 +14,7 @@ import pytest
 from branchyard.runner.git.objects import EMPTY_TREE, FILE, LAYOUT, Version
 from branchyard.store.checkouts.checkout import Checkout
 from branchyard.store.checkouts.pack_files import PackWriter
-from tests.support.person import needs_root, new_person, tries
-from tests.support.project import Project
+from tests.support.person import needs_root
 from tests.support.seat import task_ids, task_request
 from tests.support.snapshots import Link, statuses, upload
 from tests.support.stack import eventually
@@ -59,7 +58,7 @@ def test_no_time_stamp_hides_a_change(stack, tmp_path, workspace, case):
     script, expected = FORGERIES[case]
     task = seat.run_task(f"set -e; {KIND}; {script}", snapshot=upload(seat, FILES | {"tools/tracked": b""}))
     assert task["state"] == "completed", task["result"]
-    assert ("overlay" in task["result"]["output"]) is (workspace == "overlay" and os.geteuid() == 0)
+    assert ("overlay" in task["result"]["output"]) is (workspace == "overlay")
     assert statuses(seat, task["id"]) == expected
 
 
@@ -176,22 +175,6 @@ def test_the_cache_keeps_to_its_limit(new_stack):
     for snapshot in [*snapshots, snapshots[0]]:
         assert len(seat.get(f"/v1/snapshots/{snapshot}/pack").content) > 2**20
         assert 0 < len(checkouts(stack, seat)) <= 2
-
-
-@needs_root
-def test_an_ordinary_users_checks_get_an_overlay_and_workers_can_rename_folders():
-    with new_person() as person:
-        project = Project(person.folder / "project", FILES)
-        project.write({"b/tools/tool": b"tool\n"})
-        for path in [project.root, *project.root.rglob("*")]:
-            os.lchown(path, 60123, 60123)
-        person.become(60123)
-        check = f"{KIND}; ! touch /run/snapshot/x 2>/dev/null && rm -r deep && mkdir deep && cat c/same b/tools/*"
-        forge, _ = FORGERIES["same size and times"]
-        words = ["--seat=shell", "--repo=project", f"--check={check}", *tries(moves="git mv a c", forges=forge)]
-        moves, forges = person.json("run", "the handoff", "--with=project/b/tools", *words)["alternatives"]
-        assert moves["checks"][0]["output"] == "overlayfs\none\ntool\n"
-        assert forges["changes"]["files_changed"] == 1
 
 
 def test_tasks_that_start_at_once_each_get_their_own_snapshot(seat):

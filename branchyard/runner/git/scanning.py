@@ -16,13 +16,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..failure import Failure
-from ..protocol import PATCH_BYTES, SHARED_CHECKOUT, SNAPSHOT_BYTES, WORKSPACE
+from ..protocol import OVERLAY_INODE_MASK, PATCH_BYTES, SHARED_CHECKOUT, SNAPSHOT_BYTES, WORKSPACE
 from .objects import LINK, Content, Version, blob_hash, blocks_of, content_of, mode_of
 from .paths import is_within
 
 ROOT, LOWER = os.fsencode(WORKSPACE) + b"/", os.fsencode(SHARED_CHECKOUT) + b"/"
-# An overlay puts the number of the layer into an inode number's highest bits.
-INODE_MASK = 2**56 - 1
 
 
 class Scan(NamedTuple):
@@ -131,7 +129,7 @@ def _is_as_in_checkout(path: bytes, status: os.stat_result) -> bool:
         original = os.lstat(LOWER + path)
     except OSError:
         return False
-    return status.st_ctime_ns == original.st_ctime_ns and not (status.st_ino ^ original.st_ino) & INODE_MASK
+    return status.st_ctime_ns == original.st_ctime_ns and not (status.st_ino ^ original.st_ino) & OVERLAY_INODE_MASK
 
 
 def _as_it_is_now(path: bytes, mode: str) -> Content | None:

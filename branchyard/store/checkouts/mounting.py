@@ -11,10 +11,13 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from uuid import UUID
 
 from branchyard.errors import Unavailable
+from branchyard.runner.messages import Assignment
 from branchyard.runner.protocol import HOME, SHARED_CHECKOUT, SHARED_SETUP, WORKSPACE
 from branchyard.runner.setup.archive import BadArchive
 from branchyard.store.checkouts import mount_overlay
@@ -24,6 +27,9 @@ from branchyard.store.db.database import Database
 from branchyard.store.db.tables.blobs import Blob
 from branchyard.store.db.tables.tasks import Sandbox
 from branchyard.store.sandboxes import sandboxes
+from branchyard.store.sandboxes.claims import Binding
+from branchyard.store.setups import setups
+from branchyard.store.tasks import tasks
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +37,7 @@ log = logging.getLogger(__name__)
 PAUSE_SECONDS = 600
 # A jail copies any further folders that setup left.
 SETUP_OVERLAYS = 64
+TINY_FILES, TINY_BYTES = 16, 2**20
 
 
 class _Helper:
@@ -65,10 +72,13 @@ class OverlayMounts:
         self._helper = _Helper()
         self._paused_until = 0.0
 
-    async def mount(self, sandbox: Sandbox, snapshot: str) -> str | None:
+    async def mount(self, binding: Binding, assignment: Assignment, *, helps_renames: bool) -> str | None:
         """Gives the snapshot's tree, or None if the jail has to download the snapshot."""
-        # Only root's overlays can rename a folder of the checkout, and workers often do, as with `git mv`.
-        if time.monotonic() < self._paused_until or (sandbox.role == "work" and os.geteuid()):
+        sandbox, snapshot = binding.sandbox, str(assignment["snapshot"])
+        if time.monotonic() < self._paused_until:
+            return None
+        # Workers often rename folders. In an ordinary user's overlay, that takes the runner's help.
+        if sandbox.role == "work" and os.geteuid() and (not helps_renames or await self._pins(binding, assignment)):
             return None
 
         def reserve(checkout: Checkout, tree: str) -> tuple[Checkout, str]:
@@ -95,12 +105,31 @@ class OverlayMounts:
         try:
             unpacked = await cache_of(self._database).unpacked_setup(setup)
             in_home = sorted(set(os.listdir(f"{unpacked}{HOME}")).difference(taken))
+            wanted = [*(f"{WORKSPACE}/{place}" for place in places), *(f"{HOME}/{name}" for name in in_home)]
+            folders = await asyncio.to_thread(_worth_mounting, unpacked.resolve(), wanted)
         except (Unavailable, OSError, BadArchive) as error:
             log.warning("no shared copy of what setup left: %s", error)
             return None
-        wanted = [*(f"{WORKSPACE}/{place}" for place in places), *(f"{HOME}/{name}" for name in in_home)]
-        folders = await asyncio.to_thread(_real_folders, unpacked.resolve(), wanted)
         return folders if await self._run_helper("setup", sandbox, unpacked, SHARED_SETUP, *folders) else None
+
+    async def _pins(self, binding: Binding, assignment: Assignment) -> bool:
+        """Whether a mount will sit in a folder that the worker may want to rename. The runner cannot move a mount."""
+
+        def in_the_way(places: Iterable[str]) -> list[str]:
+            start, paths = Path(WORKSPACE, assignment["folder"]), [Path(WORKSPACE, place) for place in places]
+            return [str(path) for path in paths if not start.is_relative_to(path.parent)]
+
+        if in_the_way(folder.at for folder in binding.seat.settings.folders if folder.at):
+            return True
+        if not (assignment["setup"] and (places := in_the_way(assignment["setup"]["places"]))):
+            return False
+        async with self._database.session() as session:
+            asked = await tasks.request_of(session, binding.task)
+            setup = await setups.get(session, binding.seat.id, asked.setup_task_run_id)
+        with suppress(Unavailable, OSError, BadArchive):
+            unpacked = await cache_of(self._database).unpacked_setup(setup)
+            return bool(await asyncio.to_thread(_worth_mounting, unpacked.resolve(), places))
+        return True
 
     async def _pid_of(self, sandbox_id: UUID) -> str | None:
         """A new jail can ask before the worker has recorded its process."""
@@ -121,7 +150,7 @@ class OverlayMounts:
         return status == mount_overlay.MOUNTED
 
 
-def _real_folders(unpacked: Path, paths: list[str]) -> list[str]:
+def _worth_mounting(unpacked: Path, paths: list[str]) -> list[str]:
     """Those of `paths` that are folders, have no symbolic link in their path, and are not inside an earlier one."""
     folders: list[str] = []
     for path in paths:
@@ -129,7 +158,15 @@ def _real_folders(unpacked: Path, paths: list[str]) -> list[str]:
         if (
             os.path.realpath(place) == str(place)
             and os.path.isdir(place)
+            and not _is_tiny(place)
             and not path.startswith(tuple(f"{each}/" for each in folders))
         ):
             folders.append(path)
     return folders[:SETUP_OVERLAYS]
+
+
+def _is_tiny(folder: Path) -> bool:
+    """A jail copies such a folder. `pip install -e` leaves one beside the source, where a mount would be in the way."""
+    inside = list(folder.iterdir())
+    is_flat = len(inside) <= TINY_FILES and not any(each.is_dir() for each in inside)
+    return is_flat and sum(each.lstat().st_size for each in inside) <= TINY_BYTES

@@ -11,6 +11,7 @@ from api.http.limits import OpenBodies, OpenWaits, RequestRate, Share, Turns
 from branchyard.settings import Settings
 from branchyard.store.checkouts.mounting import OverlayMounts
 from branchyard.store.db.database import Database
+from branchyard.store.snapshots.histories import Histories
 
 if TYPE_CHECKING:
     from api.sandbox.pod_identity import PodIdentity
@@ -34,6 +35,7 @@ class Context:
     )
     uploading_bytes: int = 0
     overlays: OverlayMounts = field(init=False)
+    histories: Histories = field(init=False)
     ledger: Ledger = field(init=False)
     providers: Connections = field(default_factory=Connections)
 
@@ -42,6 +44,7 @@ class Context:
         self.open_waits = OpenWaits(self.settings.open_waits)
         self.database_turns = Turns(max(1, self.settings.database_connections // 2))
         self.overlays = OverlayMounts(self.database)
+        self.histories = Histories(self.database)
         self.ledger = Ledger(self.database)
 
 

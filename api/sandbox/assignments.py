@@ -55,6 +55,7 @@ async def assignment_for(tx: Session, context: Context, binding: Binding) -> Ass
         overlay=None,
         folder=request.folder,
         origin=request.origin.model_dump(exclude={"project", "original"}) if request.origin else {},
+        history=None,
         network=network_plan(context.settings, binding, request),
         setup=await setup_plan(tx, binding, request),
         check=await _plan(tx, binding, request, run) if run else None,

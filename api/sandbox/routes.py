@@ -65,10 +65,12 @@ async def claim(request: Request) -> Response:
             wants_outlook = False
             if not await poll.more(CLAIM_WAIT_SECONDS):
                 return Response(status_code=204)
+    began = time.monotonic()
+    if assignment["snapshot"] and (git_state := assignment["origin"].get("git")):
+        assignment["history"] = await context.histories.for_assignment(binding.seat.id, git_state)
     if assignment["snapshot"] and context.settings.runtime == "bubblewrap":
-        began = time.monotonic()
         assignment["overlay"] = await context.overlays.mount(binding, assignment, helps_renames=asked.helps_renames)
-        assignment["seconds_left"] -= time.monotonic() - began
+    assignment["seconds_left"] -= time.monotonic() - began
     return answer(assignment)
 
 

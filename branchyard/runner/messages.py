@@ -50,6 +50,20 @@ class Outlook(TypedDict):
     copy: bool  # whether to check it out now
 
 
+class History(TypedDict):
+    """The commits and tags below the workspace's own commit."""
+
+    packs: str  # in Base64, as a snapshot is downloaded
+    has_files: bool  # whether the commits name old contents, which have to be downloaded
+    refs: str  # the tags, as lines of git's packed-refs file
+    # These are for the workspace's own commit. It is not made if its one parent has the same tree.
+    parents: list[str]
+    parent_tree: str | None
+    time: int
+    head_tags: list[tuple[str, int | None]]  # each name, with its time if the tag is annotated
+    ignore: dict[str, str]  # the person's own rules: under "" for the top, and under its path for each submodule
+
+
 class Assignment(TypedDict):
     seconds_left: float
     command: list[str]
@@ -63,6 +77,8 @@ class Assignment(TypedDict):
     overlay: str | None  # the snapshot's tree, if the workspace is now an overlay on it
     folder: str  # where the command starts, relative to the workspace
     origin: dict[str, str | None]  # the request's `origin`
+    # If the origin names a git state, the JSON of its History, or of a text that says why there is none.
+    history: str | None
     network: NetworkPlan | None  # None where the sandbox has a network of its own, and so needs no proxy
     setup: SetupPlan | None
     check: CheckPlan | None  # None for the work itself

@@ -10,7 +10,7 @@ identity and binds that nonce for good, so nothing else in the sandbox can ever 
     POST /sandbox/verdict            a CheckReport, for a check; 204
     GET  /sandbox/snapshot           the task's snapshot, packed
     GET  /sandbox/snapshot/ID        before the claim, the one that the Outlook names
-    GET  /sandbox/git-state          its tags, history and ignore rules, packed
+    GET  /sandbox/git-state          the old contents that its History names, packed
     POST /sandbox/patch              the work's changes as a git patch; 200 the `changes` of its Report
     POST /sandbox/patch?save=N       the same while the harness still works; an ending without a Report keeps the last
     GET  /sandbox/patch/NAME         for a check, one of its plan's patches

@@ -1,6 +1,6 @@
 """What a workspace gets of a repository besides its files: tags, history and the person's ignore rules.
 
-It is stored as a second snapshot, which runner/git/history.py reads.
+It is stored as a second snapshot, which store/snapshots/histories.py reads.
 """
 
 import codecs
@@ -9,8 +9,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from branchyard.runner.git.history import INDEX, GitState, PastCommit, PastTag
 from branchyard.runner.git.objects import Content, content_of
+from branchyard.snapshots.git_state import INDEX, GitState, PastCommit, PastTag
 from branchyard.snapshots.manifest import ListedFile, digests_of
 from branchyard.worktree.commit_graph import commits_and_tags
 from branchyard.worktree.disk_files import DiskFiles

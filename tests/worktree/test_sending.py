@@ -8,7 +8,7 @@ import pytest
 
 import branchyard
 from tests.support.project import Project
-from tests.support.snapshots import Link, statuses
+from tests.support.snapshots import Link, statuses, upload
 
 LISTING = "git ls-files | xargs"
 PASSWORD = b"password: made-up-word\n"
@@ -191,3 +191,31 @@ def test_a_distant_tag_is_found_and_counted(client, output, tmp_path, distance):
     project.git("fast-import", "--quiet", input=f"{commit}from v1^0\n{commit * (distance - 1)}".encode())
     project.git("checkout", "-q", "long")
     assert output("git describe", branchyard.create_snapshot(client, project.root)).startswith(f"v1-{distance}-g")
+
+
+def test_tags_at_head_and_names_that_are_not_unicode_arrive_in_a_sound_repository(client, output, tmp_path):
+    project = Project(tmp_path / "project", {"file": b"1"})
+    project.git("tag", "-am", "first", os.fsdecode(b"caf\xe9"))
+    project.commit({"file": b"2"})
+    project.git("tag", "light")
+    project.git("tag", "-am", "second", "v2")
+    script = "git fsck --strict --no-dangling; git describe; git tag --points-at HEAD; git describe HEAD^ | od -An -tx1"
+    for history in (0, 1, 2):
+        made = branchyard.create_snapshot(client, project.root, history=history)
+        assert output(script, made).split() == ["v2", "light", "v2", "63", "61", "66", "e9", "0a"]
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        b"[",
+        b"[]",
+        b'{"commits": [], "tags": [{"name": "a\\nprogress b", "commit": 0, "time": null}], "ignore": {}}',
+        b'{"commits": [{"parents": [7], "time": 0, "message": null}], "tags": [], "ignore": {}}',
+    ],
+)
+def test_a_git_state_that_no_client_made_fails_the_task_by_name(seat, state):
+    origin = {"project": "made-up", "git": upload(seat, {"index.json": state})}
+    task = seat.run_task("true", snapshot=upload(seat, {"file": b""}), origin=origin)
+    assert (task["state"], task["reason"]) == ("failed", "bad_workspace")
+    assert task["result"]["error"].startswith(("origin.git is not one", "The history cannot be built"))

@@ -14,8 +14,8 @@ from ..failure import Failure
 from ..messages import Assignment
 from ..network.api_client import ApiClient, Refused
 from ..protocol import SCRATCH, SHARED_CHECKOUT, WORKSPACE
-from . import history
 from .changes import WorkspaceChanges
+from .history import commit_with_history
 from .ignoring import exclude_file
 from .objects import GitError, Objects
 from .packs import PacksAtHand, unpack
@@ -118,17 +118,16 @@ class Repository:
         return list(filter(overlaps, objects.files_within(tree, overlaps)))
 
     def _commit(self, objects: Objects, tree: str) -> None:
-        if not self._assignment["origin"].get("git"):
+        if not self._assignment["history"]:
             if not self._overlay or tree != self._packs.tree:
                 objects.commit(tree)
             return
-        stored = objects.files(self._download(self._api, objects, "git-state"))
-        try:
-            state = history.read_state(objects, stored)
-            self._personal_rules = {top: f"{rules}" for top, rules in state["ignore"].items()}
-            history.commit_with_history(objects, tree, state, stored)
-        except (LookupError, TypeError, ValueError, AttributeError):
-            raise Failure("bad_workspace", "origin.git is not one that snapshots.create gave.") from None
+        if isinstance(history := json.loads(self._assignment["history"]), str):
+            raise Failure("bad_workspace", history)
+        if history["has_files"]:
+            self._download(self._api, objects, "git-state")
+        self._personal_rules = history["ignore"]
+        commit_with_history(objects, tree, history)
 
     def _patch(self, name: str) -> bytes:
         if name == "result" and (plan := self._assignment["check"]) and plan["result_patch"]:

@@ -71,7 +71,7 @@ def _try(source: Source, layout: Layout) -> None:
     tools = ToolOptions([], [], installed=not project.setup, offline=not choice.needs_network)
     commands = commands_of(parse(StartTask, arguments))
     client = open_session().client_for(seat_for(choice, layout, project, commands, tools))
-    request = parse(StartTask, arguments | repository.send(client, source))
+    request = parse(StartTask, arguments | repository.send(client, source, repository.begin_reading(source)))
     with client.hold_lease():
         how_to_skip = f"Then `branchyard init` tries {SETTINGS_FILE} again."
         ShownPreparation(client, request, layout, how_to_skip).then(start=lambda: None)

@@ -11,11 +11,13 @@ import operator
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from branchyard.contract.changes import SNAPSHOT_FILES, SNAPSHOT_PATH_BYTES
 from branchyard.errors import Invalid, TooLarge
 from branchyard.runner.git.objects import Content
+from branchyard.runner.git.paths import all_folders
 from branchyard.runner.protocol import SNAPSHOT_BYTES
 
 NAME_BYTES = 255
@@ -84,13 +86,9 @@ def checked_paths(listings: Iterable[bytes]) -> list[bytes]:
     check_size(len(paths), 0)
     if not all(map(operator.lt, paths, paths[1:])):
         raise Invalid("the listings must name each path once, in order")
-    folders: set[bytes] = set()
-    for folder in {path.rpartition(b"/")[0] for path in paths}:
-        while folder and folder not in folders:
-            folders.add(folder)
-            folder = folder.rpartition(b"/")[0]
-        if len(folders) > SNAPSHOT_FILES:
-            raise TooLarge(f"a snapshot holds at most {SNAPSHOT_FILES:,} folders, and this one has more; send fewer")
+    folders = set(islice(all_folders(paths), SNAPSHOT_FILES + 1))
+    if len(folders) > SNAPSHOT_FILES:
+        raise TooLarge(f"a snapshot holds at most {SNAPSHOT_FILES:,} folders, and this one has more; send fewer")
     if both := folders.intersection(paths):
         raise Invalid(f"the path {shown(min(both))!r} is both a file and a folder; no path may lead through a link")
     return paths

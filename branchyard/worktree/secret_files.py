@@ -52,10 +52,15 @@ def filters_of(root: Path, paths: Iterable[bytes]) -> dict[bytes, bytes]:
     return {path: name for path, name in named if name not in NO_FILTER + POINTER_FILTERS}
 
 
-def stored_encrypted(root: Path, blob_ids: dict[bytes, bytes], edited: list[bytes]) -> set[bytes]:
+def with_any_filter(root: Path) -> list[bytes]:
+    """Asking for these few files is far quicker than asking about each file."""
+    return git(root, "ls-files", "-z", "--", ":(exclude,attr:!filter)", GIT_LITERAL_PATHSPECS="0").split(b"\0")
+
+
+def stored_encrypted(
+    root: Path, blob_ids: dict[bytes, bytes], filtered: list[bytes], edited: list[bytes]
+) -> set[bytes]:
     """Those of one repository's files that are readable on disk, though not in git."""
-    # Asking for the few files that have any filter is far quicker than asking about each file.
-    filtered = git(root, "ls-files", "-z", "--", ":(exclude,attr:!filter)", GIT_LITERAL_PATHSPECS="0").split(b"\0")
     filters = filters_of(root, filter(blob_ids.__contains__, filtered))
     encrypted = {path for path, name in filters.items() if ENCRYPTING_FILTER.search(name)}
     # For other filters, compare git's blob with the file on disk. Do the same for edited files, which may have been

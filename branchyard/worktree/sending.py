@@ -1,7 +1,8 @@
 """Takes a snapshot of a working tree or of an earlier round's result, and stores it on the server."""
 
+import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from branchyard.contract.changes import SnapshotView
 from branchyard.contract.origin import Origin
 from branchyard.errors import TooLarge
 from branchyard.runner.git.objects import Content, Objects
-from branchyard.snapshots.manifest import digests_of
+from branchyard.snapshots.manifest import ListedFile, digests_of
 from branchyard.worktree.disk_files import DiskFiles, LeftOut
 from branchyard.worktree.git_state import GitStateFiles
 from branchyard.worktree.reading import project_label
@@ -31,24 +32,37 @@ def origin_of(root: Path, git: str | None = None) -> Origin:
     return Origin(project=project_label(root), git=git)
 
 
-def send_working_tree(client: Client, root: Path, named: list[Path], history: int, tell: Tell = None) -> Sent:
-    tracked, disk = Tracked(), DiskFiles()
-    with ThreadPoolExecutor() as background:
-        tracked.add_repository(root, background)
-        disk.add_tracked(root, tracked)
-        disk.add_named(named, root)
-        listed = disk.list_files(StatCache(root))
-        # git does the rest of its work while the server is busy with the files.
-        untracked = background.submit(tracked.untracked, root)
-        git_state = background.submit(GitStateFiles, root, tracked, disk, history)
-        view = upload(client, listed, disk.read, tell)
+class TreeReading:
+    """Reads a working tree from the moment that it is made, so that a command can get its seat ready meanwhile."""
+
+    def __init__(self, root: Path, named: list[Path], history: int) -> None:
+        self._root, self._named, self._history = root, named, history
+        self._tracked, self._disk = Tracked(), DiskFiles()
+        self._listed: Future[dict[bytes, ListedFile]] = Future()
+        self._git_state: Future[GitStateFiles] = Future()
+        # A daemon, so that a command that fails or is interrupted does not wait for it.
+        threading.Thread(target=self._read, daemon=True).start()
+
+    def send(self, client: Client, tell: Tell = None) -> Sent:
+        view = upload(client, self._listed.result(), self._disk.read, tell)
         try:
-            state = git_state.result()
+            state = self._git_state.result()
             git = upload(client, state.list_files(), state.read, tell).snapshot if state else None
         except TooLarge as error:
-            raise TooLarge(f"history: the files of {history:,} commits are too much ({error.message})") from None
-        disk.note_untracked(untracked.result())
-    return Sent(view, origin_of(root, git), disk.left_out)
+            raise TooLarge(f"history: the files of {self._history:,} commits are too much ({error.message})") from None
+        self._disk.note_untracked(self._tracked.untracked())
+        return Sent(view, origin_of(self._root, git), self._disk.left_out)
+
+    def _read(self) -> None:
+        try:
+            with ThreadPoolExecutor() as background:
+                self._tracked.add_repository(self._root, background)
+                self._disk.add_tracked(self._root, self._tracked)
+                self._disk.add_named(self._named, self._root)
+                self._listed.set_result(self._disk.list_files(StatCache(self._root)))
+                self._git_state.set_result(GitStateFiles(self._root, self._tracked, self._disk, self._history))
+        except Exception as error:  # `send` raises it.
+            (self._git_state if self._listed.done() else self._listed).set_exception(error)
 
 
 def send_round(client: Client, owner: Client, earlier: SelectedResult, root: Path, named: list[Path]) -> Sent:

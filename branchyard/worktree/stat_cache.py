@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -25,10 +26,7 @@ ENTRY_COST, FILE_COST = 1000, 50_000
 
 # A file's status, the SHA-256 of its content, and whether it looks like a secret.
 Known = tuple[tuple[int, ...], str, bool]
-
-
-def stamp_of(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode
+stamp_of = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino", "st_mode")
 
 
 class StatCache:

@@ -15,7 +15,7 @@ from branchyard.errors import Fenced
 from branchyard.worktree.failures import explained
 from branchyard.worktree.reading import enclosing_root, folder_in, root_of
 from branchyard.worktree.rounds import ask_each, selected_result
-from branchyard.worktree.sending import send_round, send_working_tree
+from branchyard.worktree.sending import TreeReading, send_round
 
 LIST_BYTES = 1500
 
@@ -44,7 +44,7 @@ def store_snapshot(client: Client, clients: list[Client], request: CreateSnapsho
         folder, follows = earlier.task.asked.folder, earlier.task.id
     else:
         root = root_of(place)
-        sent, folder = send_working_tree(client, root, named, request.history), folder_in(root, place)
+        sent, folder = TreeReading(root, named, request.history).send(client), folder_in(root, place)
     left_out = {kind: sorted(paths) for kind, paths in vars(sent.left_out).items() if paths}
     return CreatedSnapshot(
         **dict(sent.view),

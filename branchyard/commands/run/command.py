@@ -138,13 +138,13 @@ def run(
         # That seat has the tools already, unless there is something new to run.
         find_tools = find_tools and bool(checks or score or setup_command)
     choice = replace(choice, needs_network=bool(request.setup or request.network))
-    layout = source.layout()
+    reading, layout = repository.begin_reading(source), source.layout()
     tools = ToolOptions(folders or [], variables or [], find_tools, not request.setup, not choice.needs_network)
     client = open_session().client_for(seat_for(choice, layout, project, commands_of(request), tools))
     seat_view = client.seat()
     if judge and not seat_view.model:
         raise Invalid("--judge needs a model, and this seat has none; add --model API:NAME")
-    arguments |= repository.send(client, source)
+    arguments |= repository.send(client, source, reading)
     if earlier:
         arguments["context"] = context_for(earlier[0], earlier[0].task(arguments["follows"]), handoff)
     arguments["alternatives"] = lineup.alternatives(handoff, seat_view)

@@ -14,7 +14,7 @@ from branchyard.contract.values.excerpts import some_of
 from branchyard.worktree.failures import explained
 from branchyard.worktree.reading import enclosing_root
 from branchyard.worktree.rounds import selected_result
-from branchyard.worktree.sending import Sent, origin_of, send_round, send_working_tree
+from branchyard.worktree.sending import Sent, TreeReading, origin_of, send_round
 
 NAMED_PATHS = 8
 LEFT_OUT = {
@@ -26,8 +26,12 @@ LEFT_OUT = {
 }
 
 
+def begin_reading(source: Source) -> TreeReading | None:
+    return TreeReading(source.root, source.files, source.history or 0) if source.root and not source.earlier else None
+
+
 @explained()
-def send(client: Client, source: Source) -> dict[str, Any]:
+def send(client: Client, source: Source, reading: TreeReading | None) -> dict[str, Any]:
     """Stores the snapshot, if there is one, and gives the arguments that start from it."""
     root = source.root or enclosing_root(Path.cwd())
     if source.earlier:
@@ -35,9 +39,9 @@ def send(client: Client, source: Source) -> dict[str, Any]:
             sent = send_round(client, source.earlier[0], result, root, source.files)
         _tell(sent, f"the result of {result.name!r}, not from the disk", source.folder)
         return {"snapshot": sent.view.snapshot, "origin": sent.origin, "follows": result.task.id}
-    if source.root:
+    if reading:
         with SlowStep("Reading the files") as step:
-            sent = send_working_tree(client, root, source.files, source.history or 0, partial(_note_upload, step))
+            sent = reading.send(client, partial(_note_upload, step))
         _tell(sent, str(root), source.folder)
         return {"snapshot": sent.view.snapshot, "origin": sent.origin}
     return {"origin": origin_of(root)}

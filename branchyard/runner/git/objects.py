@@ -145,10 +145,10 @@ class Objects:
             after = _versions(self.run("ls-files", "-z", "--stage"), id_at=1)
         return self.build(base, [*((path, None) for path in before if path not in after), *after.items()])
 
-    def check_out(self, work_tree: str, tree: str) -> None:
+    def check_out(self, work_tree: str, tree: str, processes: int = 1) -> None:
         """Makes `work_tree` hold the tree's files. It writes only those that differ or are missing."""
         self._trust_index()
-        self.run("read-tree", "--reset", "-u", tree, work_tree=work_tree)
+        self.run("-c", f"checkout.workers={processes}", "read-tree", "--reset", "-u", tree, work_tree=work_tree)
 
     def apply(self, work_tree: str, base: str, patch: bytes) -> None:
         """Patches a checkout of `base`. Usually that takes one git process, where `result` and `switch` take ten."""

@@ -11,6 +11,16 @@ def folders_of(path: bytes) -> Iterator[bytes]:
         yield path
 
 
+def all_folders(paths: Iterable[bytes]) -> Iterator[bytes]:
+    """Each parent folder of any of the paths, once."""
+    seen = {b""}
+    for folder in {path.rpartition(b"/")[0] for path in paths}:
+        while folder not in seen:
+            seen.add(folder)
+            yield folder
+            folder = folder.rpartition(b"/")[0]
+
+
 def is_within(path: bytes, place: bytes) -> bool:
     """Whether `path` is inside `place`, or is `place` itself."""
     return (path + b"/").startswith(place + b"/")
@@ -20,8 +30,7 @@ def by_whole_folders(paths: Iterable[bytes], others: Iterable[bytes]) -> list[by
     """A short list of `paths`: a folder that has none of the `others` stands for all that it holds."""
     if not (paths := list(paths)):
         return []
-    shared = {path.rpartition(b"/")[0] for path in others}
-    shared.update([folder for each in shared for folder in folders_of(each)])
+    shared = set(all_folders(others))
     names = []
     for path in paths:
         unshared = [folder for folder in folders_of(path) if folder not in shared]

@@ -26,6 +26,8 @@ FILE_OVERHEAD_BYTES = 4096
 PACK_COUNT = 16
 # The smallest size at which git will split a pack.
 LEAST_PACK_BYTES = 2**20
+CHECKOUT_PROCESSES = min(os.cpu_count() or 1, 4)
+LISTED_ID = slice(len("100644 blob "), len("100644 blob ") + 40)
 
 
 @dataclass
@@ -123,7 +125,9 @@ class Checkout:
 
     def _keep_only(self, objects: Objects, tree: str) -> None:
         """Deletes every packed object that is not in `tree`, so that workers cannot read an earlier snapshot."""
-        wanted = objects.run("rev-list", "--objects", "--no-object-names", tree).decode().split()
+        # This is three times as quick as `git rev-list --objects`. git quotes any line break in a name.
+        listing = objects.run("ls-tree", "-r", "-t", tree).decode("latin-1").split("\n")[:-1]
+        wanted = dict.fromkeys([tree, *(line[LISTED_ID] for line in listing)])
         allowed, kept, outdated = set(wanted), set(), []
         sizes = {pack: os.path.getsize(f"{pack}.pack") for pack in self.packs()}
         pack_bytes = pack_bytes_for(sum(sizes.values()))
@@ -147,7 +151,7 @@ class Checkout:
         """Checks the tree out. It writes only the files that differ, including any that a /tmp cleaner has removed."""
         objects.commit(tree)
         objects.write("info/exclude", exclude_file(""))
-        objects.check_out(str(self.workspace), tree)
+        objects.check_out(str(self.workspace), tree, CHECKOUT_PROCESSES)
 
 
 def pack_bytes_for(total_bytes: int) -> int:

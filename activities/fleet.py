@@ -34,9 +34,11 @@ class Fleet:
             settings = (await seats.get_seat(session, sandbox.seat_id)).settings
             if settings.agents and (task := await sandboxes.read_task(session, sandbox.task_run_id)):
                 settings = settings.as_agent(task.agent)
+        if sandbox.role == "check" or sandbox.for_checks:
+            settings = settings.model_copy(update=FOR_A_CHECK)
         spec = SandboxSpec(
             id=sandbox.id,
-            settings=settings.model_copy(update=FOR_A_CHECK) if sandbox.role == "check" else settings,
+            settings=settings,
             lifetime_seconds=max(1, math.ceil((sandbox.deadline - datetime.now(UTC)).total_seconds())),
             identity=signed_key(self.database.installation, "jail", sandbox.id),
         )

@@ -27,8 +27,8 @@ class SpareActivities:
         with heartbeating():
             async with database.session() as session:
                 plan = await spares.plan(session, self._policy)
-            for seat_id, target in plan.targets.items():
-                await spares.meet_target(database, seat_id, target)
+            for shelf, target in plan.targets.items():
+                await spares.meet_target(database, shelf, target)
             async with database.session() as session:
                 unsettled = await spares.unsettled(session)
             await asyncio.gather(*map(self._create_or_remove, unsettled))

@@ -41,11 +41,6 @@ def open_session() -> PersonSession:
     return ServerSession() if server_url() else EmbeddedSession(Home())
 
 
-def _spares_for(harness: str) -> int:
-    """The built-in agent's spares are large, and checks do not use them."""
-    return SeatSettings.model_fields["spares"].default if harness == "agent" else SPARES_FOR_A_RUN
-
-
 def _version_of(settings: SeatSettings) -> str | None:
     """Changes when one of the folders is replaced. A spare that was made before that would still see the old one."""
     found = [os.stat(folder.path) for folder in settings.folders if os.path.exists(folder.path)]
@@ -79,7 +74,7 @@ class EmbeddedSession(PersonSession):
         if choice.harness and choice.harness != seat.harness:
             changes |= {"harness": choice.harness, "command": None}
             if name in USUAL_SEATS and seat.spares:
-                changes["spares"] = _spares_for(choice.harness)
+                changes["spares"] = SPARES_FOR_A_RUN
         if model:
             changes["model"] = model.for_seat(self.home).model_dump()
         if added := {given: self._agent(given, choice, seat) for given in choice.agents if given not in seat.agents}:
@@ -173,7 +168,7 @@ class EmbeddedSession(PersonSession):
                 admin.put_organization(ORGANIZATION)
             seats = {seat.name: seat for seat in admin.seats(ORGANIZATION)}
             for name in USUAL_SEATS:
-                usual = {"harness": name, "max_timeout_seconds": LONGEST_DEADLINE_SECONDS, "spares": _spares_for(name)}
+                usual = {"harness": name, "max_timeout_seconds": LONGEST_DEADLINE_SECONDS, "spares": SPARES_FOR_A_RUN}
                 settings = parse(SeatSettings, usual)
                 seats[name] = seats.get(name) or admin.put_seat(ORGANIZATION, name, settings)
         return seats

@@ -104,7 +104,6 @@ class Job:
         # Most sandboxes never run a check, and these imports would slow their start.
         from .checks.run import CheckJob
 
-        init.end_descendants()  # A check has no use for a preloaded harness.
         check = CheckJob(self._api, self._log, self._memory, self._workspace, self._proxy.notice_offline)
         self._proxy.note = check.on_error
         if assignment["setup"]:
@@ -123,7 +122,7 @@ class Job:
             return []
         setup = self._setup(assignment, plan)
         setup.reuse(repository, deadline)
-        if setup.has_run and self._preloaded and not assignment["check"]:
+        if setup.has_run and self._preloaded:
             # All processes were killed when the setup command ended, so start the preloaded harness again.
             self._preloaded = Process(assignment["command"], self._environment)
         return setup.search_path()

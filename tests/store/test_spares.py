@@ -10,29 +10,35 @@ from hypothesis import strategies as st
 
 from branchyard.contract.office.seats import SeatSettings
 from branchyard.harnesses.presets import harness_for
-from branchyard.store.sandboxes.spares import ActiveSeat, allocate
+from branchyard.store.sandboxes.spares import ActiveShelf, Shelf, allocate
 from tests.support.seat import states, task_ids, task_request
 from tests.support.stack import eventually
 
 active_seats = st.builds(
-    ActiveSeat,
-    id=st.builds(uuid4),
-    settings=st.builds(SeatSettings, harness=st.sampled_from(["shell", "agent"]), spares=st.integers(1, 4)),
+    ActiveShelf,
+    shelf=st.builds(Shelf, st.builds(uuid4), st.just(False)),
+    settings=st.builds(SeatSettings, harness=st.sampled_from(["shell", "agent"]), spares=st.integers(1, 12)),
     usable_spares=st.integers(0, 5),
 )
 
 
-@given(st.lists(active_seats, max_size=5), st.integers(0, 12), st.integers(0, 600), st.booleans())
+def with_checks_shelf(work):
+    return [work, work.model_copy(update={"shelf": work.shelf._replace(for_checks=True)})]
+
+
+@given(st.lists(active_seats, max_size=5), st.integers(0, 24), st.integers(0, 600), st.booleans())
 def test_the_limits_hold_and_no_seat_goes_short_while_they_have_room(seats, most, memory_mib, refill):
-    targets = allocate(seats, most, memory_mib, refill=refill)
-    each_mib = {seat.id: harness_for(seat.settings).spare_mib for seat in seats}
-    memory_left = memory_mib - sum(each_mib[seat_id] * count for seat_id, count in targets.items())
+    shelves = [each for seat in seats for each in with_checks_shelf(seat)]
+    targets = allocate(shelves, most, memory_mib, refill=refill)
+    memory_left = memory_mib - sum(each.each_mib * targets[each.shelf] for each in shelves)
     assert targets.total() <= most
     assert memory_left >= 0
     for seat in seats:
-        wanted = seat.settings.spares if refill and seat.may_refill else seat.keeps
-        assert 0 <= targets[seat.id] <= wanted
-        assert targets[seat.id] == wanted or targets.total() == most or memory_left < each_mib[seat.id]
+        assert sum(each.size for each in with_checks_shelf(seat)) == seat.settings.spares
+    for each in shelves:
+        wanted = each.size if refill and each.may_refill else each.keeps
+        assert 0 <= targets[each.shelf] <= wanted
+        assert targets[each.shelf] == wanted or targets.total() == most or memory_left < each.each_mib
 
 
 def used_ago(stack, seat, seconds):

@@ -39,16 +39,11 @@ async def bind_to_checks(tx: Session, seat: LockedSeat, next_runs: list[CheckRun
     for run in next_runs:
         if run.task_run_id in provided:
             continue
-        if not (
-            _suits_a_spare(seat, run) and await _bind(tx, seat, "check", [run.task_run_id], check_deadline(seat, run))
-        ):
+        if not (_suits_a_spare(run) and await _bind(tx, seat, "check", [run.task_run_id], check_deadline(seat, run))):
             tx.announce(WORKFLOW_NEEDED)
 
 
-def _suits_a_spare(seat: LockedSeat, run: CheckRun) -> bool:
-    # A spare with a preloaded agent takes seconds to replace, so do not spend one on a check, which needs no agent.
-    if harness_for(seat.settings).preload:
-        return False
+def _suits_a_spare(run: CheckRun) -> bool:
     # Starting the spare's replacement would disturb a score's measurement. After a lost sandbox, the spares may be dead
     # too.
     return not (run.kind.endswith("score") or run.losses)
@@ -60,16 +55,19 @@ async def _bind(
     """Gives each task a spare while there are any, preferring those whose runner has registered. Returns how many."""
     if not seat.settings.spares:
         return 0
+    # A spare with a preloaded agent takes seconds to replace, so do not spend one on a check, which needs no agent.
+    for_checks = role == "check" and harness_for(seat.settings).preload
     bound = await tx.rows(
         """
         UPDATE sandboxes SET role = $4, task_run_id = ($2::uuid[])[spare.number], deadline = $3
         FROM (SELECT id, row_number() OVER (ORDER BY nonce_sha256 IS NULL, deadline) AS number,
                      count(*) OVER () AS available
-              FROM sandboxes WHERE seat_id = $1 AND role = 'spare' AND retired_at IS NULL AND deadline >= $3) spare
+              FROM sandboxes
+              WHERE seat_id = $1 AND role = 'spare' AND for_checks = $5 AND retired_at IS NULL AND deadline >= $3) spare
         WHERE sandboxes.id = spare.id AND spare.number <= cardinality($2::uuid[])
         RETURNING sandboxes.id, available
         """,
-        *(seat.id, task_ids, deadline, role),
+        *(seat.id, task_ids, deadline, role, for_checks),
     )
     some_are_left = bound and bound[0]["available"] > len(bound)
     tx.announce(SPARES_CAN_WAIT if some_are_left else SPARES_CHANGED, *(row["id"] for row in bound))

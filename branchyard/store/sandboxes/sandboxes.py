@@ -58,11 +58,14 @@ async def add(
     role: Literal["spare", "work", "check"],
     task_id: UUID | None,
     deadline: datetime,
+    *,
+    for_checks: bool = False,
 ) -> Sandbox:
     return await tx.one(
         Sandbox,
-        "INSERT INTO sandboxes (id, seat_id, role, task_run_id, deadline) VALUES ($1, $2, $3, $4, $5) RETURNING *",
-        *(uuid4(), seat.id, role, task_id, deadline),
+        "INSERT INTO sandboxes (id, seat_id, role, task_run_id, deadline, for_checks)"
+        " VALUES ($1, $2, $3, $4, $5, $6) RETURNING *",
+        *(uuid4(), seat.id, role, task_id, deadline, for_checks),
     )
 
 

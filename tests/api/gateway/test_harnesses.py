@@ -62,3 +62,36 @@ def test_a_preloaded_agent_works_in_the_snapshots_subfolder(stack, provider):
     provider.script = in_turn(Reply(tools=[("shell", {"command": "cp code copy"})]), Reply("Copied."))
     task = seat.run_task("Copy it.", snapshot=upload(seat, {"sub/code": b"1\n"}), folder="sub")
     assert statuses(seat, task["id"]) == {"sub/copy": "added"}
+
+
+def test_an_agent_seats_checks_take_spares_of_their_own_and_wait_for_no_workflow(new_stack, provider):
+    stack = new_stack()
+    seat = model_seat(stack, provider, harness="agent", spares=6, max_workers=2)
+    stack.wait_for_spares(seat, 6)
+    stack.worker.stop()
+    provider.script = in_turn(Reply("Done."))
+    no_agent = "! grep -qs 'harnesses[.]agent' /proc/[0-9]*/cmdline"
+    group = seat.run("work", "work", checks=[no_agent, no_agent], until="checked")
+    assert [each["passed"] for each in group["alternatives"]] == [True, True]
+    taken = stack.sql("SELECT role, for_checks FROM sandboxes WHERE seat_id = %s ORDER BY role", seat.id)
+    assert [tuple(row.values()) for row in taken] == [("check", True)] * 4 + [("work", False)] * 2
+    stack.worker.start()
+    seat.wait(group, "cleaned")
+    stack.wait_for_spares(seat, 6)
+
+
+def test_with_little_memory_an_agent_seat_keeps_the_spares_that_it_will_need_next(new_stack, provider):
+    stack = new_stack(spare_memory_mib=100)
+    seat = model_seat(stack, provider, harness="agent", spares=4, max_workers=2)
+
+    def kinds():
+        spares = "SELECT for_checks FROM sandboxes WHERE role = 'spare' AND retired_at IS NULL"
+        return [row["for_checks"] for row in stack.sql(spares)]
+
+    eventually(lambda: kinds() == [False])
+    with Gate() as gate:
+        provider.script = in_turn(Reply("Done.", hold=gate))
+        group = seat.start("work", "work", checks=["true"])
+        eventually(lambda: kinds() == [True, True])
+    seat.wait(group, "cleaned")
+    eventually(lambda: kinds() == [False])

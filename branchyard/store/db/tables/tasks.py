@@ -140,6 +140,8 @@ class Sandbox(SQLModel):
     retired_at: datetime | None = moment()
     # Set while the runtime has no room for this sandbox: the time at which to remove the next spare to make room.
     room_due_at: datetime | None = moment()
+    # Made as a spare without the seat's preloaded harness, and so of no use for its work.
+    for_checks: bool
 
 
 class Sandboxes(Sandbox, table=True):

@@ -16,14 +16,17 @@ from worker.sweeper import Sweeper
 from worker.temporal import answers, connect
 
 SHUTDOWN_SECONDS = 5
+# Each connection holds about 3 MB in Postgres. Unlike in the API, no caller waits while one is opened again.
+CONNECTION_IDLE_SECONDS = 1
 
 
 async def serve(settings: Settings, stopping: asyncio.Event) -> None:
     # Only the chosen runtime is imported: the Kubernetes client alone takes about a second.
     open_runtime = import_module(f"activities.{settings.runtime}").open_runtime
     policy = SparePolicy(settings.max_spares, settings.spare_memory_mib, timedelta(seconds=settings.spare_idle_seconds))
+    url = settings.database_url.get_secret_value()
     async with (
-        Database.open(settings.database_url.get_secret_value(), settings.database_connections) as database,
+        Database.open(url, settings.database_connections, CONNECTION_IDLE_SECONDS) as database,
         open_runtime(settings, database.installation.id) as runtime,
         AsyncExitStack() as extras,
     ):

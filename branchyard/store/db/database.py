@@ -50,7 +50,7 @@ async def _configure(connection: Connection) -> None:
 class Database:
     installation: Installation
 
-    def __init__(self, url: str, connections: int) -> None:
+    def __init__(self, url: str, connections: int, idle_seconds: float) -> None:
         self.notifications = Notifications()
         self.reachable = asyncio.Event()
         self._url = url
@@ -69,6 +69,7 @@ class Database:
             configure=_configure,
             min_size=min(4, connections),
             max_size=connections,
+            max_idle=idle_seconds,
             timeout=10,
             # Give up early: a long back-off would outlast the outage, and the next request tries anew.
             reconnect_timeout=1,
@@ -77,9 +78,10 @@ class Database:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, url: str, connections: int = 10) -> AsyncIterator["Database"]:
+    async def open(cls, url: str, connections: int = 10, idle_seconds: float = 600) -> AsyncIterator["Database"]:
+        """After a burst, one connection that is not needed closes every `idle_seconds`, until four are left."""
         await asyncio.to_thread(migrate, url)
-        database = cls(url, connections)
+        database = cls(url, connections, idle_seconds)
         async with database._pool:
             listener = asyncio.create_task(database._listen())
             try:

@@ -9,9 +9,7 @@ import marshal
 import os
 import tempfile
 import time
-from collections.abc import Collection
 from contextlib import suppress
-from operator import attrgetter
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -24,9 +22,13 @@ MOST_BYTES = 128 * 2**20
 # The time to store one cache entry, and to open one file, each as the number of bytes hashed in that time.
 ENTRY_COST, FILE_COST = 1000, 50_000
 
-# A file's status, the SHA-256 of its content, and whether it looks like a secret.
-Known = tuple[tuple[int, ...], str, bool]
-stamp_of = attrgetter("st_mtime_ns", "st_ctime_ns", "st_size", "st_ino", "st_mode")
+# A file's stamp, the SHA-256 of its content, and whether it looks like a secret.
+Known = tuple[int, str, bool]
+
+
+def stamp_of(status: os.stat_result) -> int:
+    """One 64-bit hash, because a cache of the five numbers themselves takes twice as long to load."""
+    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino, status.st_mode))
 
 
 class StatCache:
@@ -41,13 +43,14 @@ class StatCache:
             if stored[:32] == _checksum(stored[32:]):
                 self.known = marshal.loads(stored[32:])
 
-    def save(self, read_now: dict[bytes, Known], present: Collection[bytes]) -> None:
+    def save(self, read_now: dict[bytes, Known], present: dict[bytes, os.stat_result]) -> None:
         """Adds the `read_now` entries, unless rewriting the cache would take longer than reading those files again.
 
         Skipping is safe, because an outdated entry never matches its file's status.
         """
-        new = {path: each for path, each in read_now.items() if max(each[0][:2]) < self._settled}
-        if sum(FILE_COST + stamp[2] for stamp, _, _ in new.values()) <= ENTRY_COST * len(present):
+        changed_at = {path: max(present[path].st_mtime_ns, present[path].st_ctime_ns) for path in read_now}
+        new = {path: each for path, each in read_now.items() if changed_at[path] < self._settled}
+        if sum(FILE_COST + present[path].st_size for path in new) <= ENTRY_COST * len(present):
             return
         settled = {path: each for path, each in self.known.items() if path in present} | new
         with suppress(OSError):

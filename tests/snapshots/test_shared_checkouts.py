@@ -108,6 +108,16 @@ def test_an_edit_to_a_large_snapshot_rewrites_only_some_of_its_packs(stack, tmp_
     assert len(packs[-1]) <= len(packs[0]) + 1
 
 
+def test_editing_the_same_file_again_rewrites_only_a_small_pack(stack, seat):
+    noise = random.Random(2)
+    files, packs = {f"{number % 5}/{number}": noise.randbytes(2**15) for number in range(100)}, []
+    for number in range(3):
+        task = seat.run_task("git fsck --no-dangling", snapshot=upload(seat, files | {"3/13": b"%d" % number}, "w"))
+        assert task["state"] == "completed", task["result"]
+        packs.append(set(checkouts(stack, seat)[0].glob("workspace/.git/objects/pack/*.pack")))
+    assert 0 < sum(pack.stat().st_size for pack in packs[2] - packs[1]) < 2**15
+
+
 def test_an_edit_leaves_no_reverse_index_of_a_deleted_pack(tmp_path, monkeypatch):
     # This is the default from git 2.41 on.
     monkeypatch.setitem(LAYOUT, "config", LAYOUT["config"] + "[pack]\nwriteReverseIndex = true\n")

@@ -127,21 +127,24 @@ class Checkout:
         """Deletes every packed object that is not in `tree`, so that workers cannot read an earlier snapshot."""
         # This is three times as quick as `git rev-list --objects`. git quotes any line break in a name.
         listing = objects.run("ls-tree", "-r", "-t", tree).decode("latin-1").split("\n")[:-1]
-        wanted = dict.fromkeys([tree, *(line[LISTED_ID] for line in listing)])
-        allowed, kept, outdated = set(wanted), set(), []
+        wanted = {tree, *(line[LISTED_ID] for line in listing)}
         sizes = {pack: os.path.getsize(f"{pack}.pack") for pack in self.packs()}
         pack_bytes = pack_bytes_for(sum(sizes.values()))
-        for pack, size in sizes.items():
-            # Repacking also joins the small packs that edits leave.
-            if size > pack_bytes // 4 and allowed.issuperset(ids := ids_in(pack)):
-                kept.update(ids)
-            else:
-                outdated.append(pack)
-        rest = "".join(f"{each}\n" for each in wanted if each not in kept).encode()
+        held = {pack: ids_in(pack) for pack in sizes}
+        # Edits leave small packs, which are joined. They stay apart from what remains of the large ones, because the
+        # same files tend to be edited again.
+        small = [pack for pack in sizes if sizes[pack] <= pack_bytes // 4]
+        large = [pack for pack in sizes if pack not in small and not wanted.issuperset(held[pack])]
+        for pack in sizes.keys() - {*small, *large}:
+            wanted.difference_update(held[pack])
         packing = ("pack-objects", "--quiet", "--non-empty", "--window=0", "--depth=0", f"--max-pack-size={pack_bytes}")
-        names = objects.run(*packing, f"{objects.pack_folder}/pack", feed=rest).decode().split()
+        survivors = wanted.intersection(each for pack in large for each in held[pack])
+        names = []
+        for ids in filter(None, [survivors, wanted - survivors]):
+            feed = "".join(f"{each}\n" for each in sorted(ids)).encode()
+            names += objects.run(*packing, f"{objects.pack_folder}/pack", feed=feed).decode().split()
         # A pack is named after its content, so a new pack can have an outdated one's name. Do not delete that one.
-        for pack in set(outdated) - {f"{objects.pack_folder}/pack-{name}" for name in names}:
+        for pack in {*small, *large} - {f"{objects.pack_folder}/pack-{name}" for name in names}:
             for path in files_of([pack]):
                 os.unlink(path)
             # From 2.41 on, git also writes a reverse index beside each pack.

@@ -26,6 +26,7 @@ from branchyard.store.snapshots import listings
 from branchyard.store.snapshots.listings import CHUNK_BYTES
 
 PRUNED = "a part of the snapshot was pruned meanwhile; try again"
+ROWS_AT_A_TIME = 16
 # Limits how many uploads are stored at once, because each takes a core, a connection and scratch space.
 _jobs = asyncio.Semaphore(2)
 
@@ -128,10 +129,11 @@ async def _add_contents(tx: Session, seat_id: UUID, upload: Upload, digests: set
         return
     async with tx.connection.cursor().copy("COPY contents FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types(["uuid", "bytea", "integer", "bigint", "bytea", "bytea"])
-        for row in rows():
+        for number, row in enumerate(rows()):
             await copy.write_row(row)
             # write_row yields to the event loop only when Postgres lags, so yield here to let other requests run.
-            await asyncio.sleep(0)
+            if number % ROWS_AT_A_TIME == 0:
+                await asyncio.sleep(0)
 
 
 async def _add_snapshot(tx: Session, seat_id: UUID, name: str, details: dict[str, Any]) -> None:

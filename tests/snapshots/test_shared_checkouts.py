@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from branchyard.runner.git.objects import EMPTY_TREE, FILE, LAYOUT, Version
-from branchyard.store.checkouts.checkout import Checkout
+from branchyard.store.checkouts.checkout import LEAST_PACK_BYTES, Checkout
 from branchyard.store.checkouts.pack_files import PackWriter
 from tests.support.person import needs_root
 from tests.support.seat import task_ids, task_request
@@ -115,7 +115,7 @@ def test_editing_the_same_file_again_rewrites_only_a_small_pack(stack, seat):
         task = seat.run_task("git fsck --no-dangling", snapshot=upload(seat, files | {"3/13": b"%d" % number}, "w"))
         assert task["state"] == "completed", task["result"]
         packs.append(set(checkouts(stack, seat)[0].glob("workspace/.git/objects/pack/*.pack")))
-    assert 0 < sum(pack.stat().st_size for pack in packs[2] - packs[1]) < 2**15
+    assert 0 < sum(pack.stat().st_size for pack in packs[2] - packs[1]) <= LEAST_PACK_BYTES // 4
 
 
 def test_an_edit_leaves_no_reverse_index_of_a_deleted_pack(tmp_path, monkeypatch):

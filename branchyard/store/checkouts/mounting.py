@@ -151,14 +151,18 @@ class OverlayMounts:
 
 
 def _worth_mounting(unpacked: Path, paths: list[str]) -> list[str]:
-    """Those of `paths` that are folders, have no symbolic link in their path, and are not inside an earlier one."""
+    """Those of `paths` that are folders, have no symbolic link in their path, and are not inside an earlier one.
+
+    A jail copies a tiny folder that lies in a subfolder. `pip install -e` leaves one beside the source, where a mount
+    would keep an ordinary user's worker from renaming that.
+    """
     folders: list[str] = []
     for path in paths:
         place = unpacked / path[1:]
         if (
             os.path.realpath(place) == str(place)
             and os.path.isdir(place)
-            and not _is_tiny(place)
+            and (os.path.dirname(path) in (WORKSPACE, HOME) or not _is_tiny(place))
             and not path.startswith(tuple(f"{each}/" for each in folders))
         ):
             folders.append(path)
@@ -166,7 +170,6 @@ def _worth_mounting(unpacked: Path, paths: list[str]) -> list[str]:
 
 
 def _is_tiny(folder: Path) -> bool:
-    """A jail copies such a folder. `pip install -e` leaves one beside the source, where a mount would be in the way."""
     inside = list(folder.iterdir())
     is_flat = len(inside) <= TINY_FILES and not any(each.is_dir() for each in inside)
     return is_flat and sum(each.lstat().st_size for each in inside) <= TINY_BYTES

@@ -28,7 +28,9 @@ def npm(place):
 
 def python(place):
     subprocess.run([sys.executable, "-m", "venv", place], check=True)
-    subprocess.run([place / "bin/pip", "install", "--quiet", "mini-swe-agent==2.4.6", "huggingface-hub"], check=True)
+    # httpcore2 2.19.0 cannot connect with a time-out of over 24 days, which HF_HUB_ETAG_TIMEOUT may ask for.
+    packages = ["mini-swe-agent==2.4.6", "huggingface-hub==2.10.0", "httpcore2==2.18.4"]
+    subprocess.run([place / "bin/pip", "install", "--quiet", *packages], check=True)
 
 
 def ollama(place):

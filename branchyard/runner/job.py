@@ -73,7 +73,7 @@ class Job:
         }
         repository = None
         try:
-            started = time.monotonic()
+            started = time.monotonic() - self._workspace.seconds_copying_ahead
             if repository := self._workspace.lay_out(assignment):
                 # Stop early enough to bring back the changes, which takes about as long as laying out did.
                 deadline -= min(2 + 3 * (time.monotonic() - started), assignment["seconds_left"] / 3)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from .failure import Failure
 from .network.api_client import ApiClient
@@ -39,13 +40,16 @@ class Workspace:
         self._api = api
         self.mounted = _mounted_paths()
         self._ahead: EarlyCopy | None = None
+        self.seconds_copying_ahead = 0.0
 
     def copy_ahead(self, snapshot: str) -> None:
         """Checks out the snapshot that the task is likely to have, so that `lay_out` writes only what differs."""
         from .git.early_copy import EarlyCopy
 
         if not self.mounted:
+            started = time.monotonic()
             self._ahead = EarlyCopy.make(self._api.for_another_thread(), snapshot)
+            self.seconds_copying_ahead = time.monotonic() - started if self._ahead else 0
 
     def lay_out(self, assignment: Assignment) -> Repository | None:
         write(HANDOFF_FILE, assignment["handoff"])

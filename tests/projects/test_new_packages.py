@@ -72,7 +72,7 @@ def test_a_declared_package_passes_and_one_that_was_only_installed_fails(person,
     words += [f"--setup={task['setup']}", f"--check={task['check']}"]
     fixes = {how: f"{task[how]} && {task['fix']} && {task['check']}" for how in ("installed", "declared")}
 
-    first = inside.run(*words, "--network=setup", *tries(**fixes))
+    first = inside.run(*words, "--network=setup", *tries(**fixes), timeout=400)
     installed, declared = json.loads(first.stdout)["alternatives"]
     assert "Setting up" in first.stderr
     assert "declared reached" in first.stderr

@@ -43,9 +43,9 @@ class Person:
             **pipes | {"text": True, "start_new_session": True} | options,
         )
 
-    def run(self, *words, status=0, input=None, **options):
+    def run(self, *words, status=0, input=None, timeout=150, **options):
         process = self.launch(*words, stdin=subprocess.PIPE, **options)
-        stdout, stderr = process.communicate(input, timeout=150)
+        stdout, stderr = process.communicate(input, timeout=timeout)
         assert process.returncode == status, (stdout, stderr)
         assert "Traceback" not in str(stderr), stderr
         return subprocess.CompletedProcess(words, status, stdout, stderr)

@@ -40,7 +40,7 @@ test-agents: .venv/with-dev
 	$(BIN)/pytest tests/real_agents
 
 test-kubernetes: .venv/with-dev
-	$(PYTEST_ON_PODS) tests/lifecycle tests/worktree/test_flow.py tests/kubernetes tests/projects/test_new_packages.py
+	$(PYTEST_ON_PODS) tests/lifecycle tests/worktree/test_flow.py tests/projects/test_new_packages.py tests/kubernetes
 
 # CHAOS_GROUPS (1000), CHAOS_FAULTS (100) and CHAOS_SEED (1) size the run.
 chaos: .venv/with-dev

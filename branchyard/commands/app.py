@@ -12,6 +12,7 @@ import typer
 from typer.main import get_command
 
 from branchyard.commands.common.wording import as_typed
+from branchyard.commands.interrupts import resend_ignored_interrupts
 from branchyard.errors import BranchyardError, Fenced, Invalid, Refusal, TooLarge
 
 # Each command's module in this package, and its function or its group of commands there.
@@ -93,6 +94,7 @@ def branchyard(
 
 
 def run_command() -> int:
+    resend_ignored_interrupts()
     # Results are UTF-8, whatever the locale.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

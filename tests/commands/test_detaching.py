@@ -3,10 +3,11 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 
-from tests.support.person import new_person, tries
+from tests.support.person import alive, new_person, tries
 from tests.support.provider import Provider
 from tests.support.stack import eventually
 
@@ -15,6 +16,10 @@ FOREVER = "sleep 600"
 
 def detach(person, *words, **prompts):
     return person.json("run", "the handoff", "--seat=shell", "--detach", *tries(**prompts), *words)
+
+
+def pid_of(person, group):
+    return json.loads((person.home / f"queued/{group}.json").read_text())["pid"]
 
 
 def states(group):
@@ -99,7 +104,26 @@ def test_cancelling_a_queued_run_frees_the_slot_of_its_setup(person):
 def test_a_lost_background_process_is_reported_and_stop_ends_the_others(person):
     person.scripts("--detach", a=FOREVER, b=FOREVER, c=FOREVER)
     lost, stopped = (detach(person, a="true", b="true")["id"] for _ in range(2))
-    os.kill(json.loads((person.home / f"queued/{lost}.json").read_text())["pid"], signal.SIGKILL)
+    os.kill(pid_of(person, lost), signal.SIGKILL)
     assert "ended early" in person.run("wait", lost, status=1).stderr
     assert f"Cancelled group {stopped[:8]}, which was queued" in person.run("stop").stderr
     assert "it was cancelled" in person.run("wait", stopped, status=1).stderr
+
+
+def test_stop_ends_a_queued_run_whose_call_is_never_answered(person):
+    person.scripts("--detach", a=FOREVER, b=FOREVER, c=FOREVER)
+    paused, stuck = (detach(person, a="true", b="true")["id"] for _ in range(2))
+    for group in (paused, stuck):
+        eventually(lambda group=group: "Waiting for earlier work" in person.run("logs", group).stderr)
+    os.kill(pid_of(person, paused), signal.SIGSTOP)
+    assert "before it started" in person.run("cancel", paused).stdout
+
+    os.kill(api := person.pid_of("api"), signal.SIGSTOP)
+    # By then it has tried to start again, and holds back interrupts until it has the answer.
+    time.sleep(1.5)
+    stopping = person.launch("stop")
+    try:
+        eventually(lambda: not alive([pid_of(person, stuck)]), seconds=20)
+    finally:
+        os.kill(api, signal.SIGCONT)
+    assert f"Cancelled group {stuck[:8]}, which was queued" in stopping.communicate()[1]

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from branchyard.client.seat import Client
 from branchyard.commands.common.wording import as_typed
 from branchyard.commands.detached.queued import QueuedRun, log_path
+from branchyard.commands.interrupts import resend_ignored_interrupts
 from branchyard.commands.run.preparation import ShownPreparation
 from branchyard.commands.run.starting import start_when_free
 from branchyard.contract.arguments import StartGroup
@@ -108,6 +109,7 @@ def _carry_out(orders: Orders) -> None:
 
 
 if __name__ == "__main__":
+    resend_ignored_interrupts()
     # `branchyard cancel` sends SIGTERM, because a script's background jobs inherit an ignored SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

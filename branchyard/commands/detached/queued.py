@@ -1,6 +1,7 @@
 """The record of a detached run whose group has not started. The server knows nothing of such a run."""
 
 import fcntl
+import math
 import os
 import signal
 import time
@@ -70,17 +71,25 @@ class QueuedRun(BaseModel):
             return self.log.read_text(encoding="utf-8", errors="replace")
         return ""
 
-    def cancel(self) -> None:
-        """Returns once the background process has cancelled its setup or baseline, and ended."""
-        if self.is_waiting():
-            with suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGTERM)
+    def cancel(self, patience: float = math.inf) -> None:
+        """Returns once the background process has cancelled its setup or baseline, or is killed after `patience`."""
+        kill_at = time.monotonic() + patience
+        # It may have been paused, and would then never act on the request.
+        self._send(signal.SIGTERM, signal.SIGCONT)
         while self.is_waiting():
+            if time.monotonic() > kill_at:
+                self._send(signal.SIGKILL)
             time.sleep(POLL_SECONDS)
         # A process that is still starting up ends without recording a reason.
         if (ended := _read(self._record)) and ended.error_message == LOST:
             ended.error_message = "it was cancelled"
             ended.save()
+
+    def _send(self, *signals: signal.Signals) -> None:
+        if self.is_waiting():
+            with suppress(ProcessLookupError):
+                for number in signals:
+                    os.kill(self.pid, number)
 
 
 def log_path(group_id: UUID) -> Path:

@@ -13,13 +13,15 @@ from branchyard.errors import BranchyardError
 
 # The API gives runners ten seconds. One that is stuck must not keep the services from stopping.
 PATIENCE_SECONDS = 20
+# A queued run needs only a call or two to end, unless the API is stuck.
+QUEUED_PATIENCE_SECONDS = 5
 
 
 def stop_work(home: Home) -> None:
     # Cancel queued runs first. Otherwise they would start in the slots that the cancelled tasks give up.
     for run in queued_runs():
         if run.server is None and run.is_waiting():
-            run.cancel()
+            run.cancel(QUEUED_PATIENCE_SECONDS)
             say(f"Cancelled group {short_id(run.id)}, which was queued.")
     # Pods outlive the services, so their tasks are left to go on.
     if not home.has_jails():

@@ -45,6 +45,10 @@ ANSWER = "printf '%(answer)s' > answer; echo 'test \"$(cat answer)\" = \"%(answe
 # Works for long enough to save twice. It only adds lines, so a later save always has more of them.
 STEPS = "for step in $(seq 25); do echo $step >> steps; echo step $step >&2; sleep 1; done;"
 STEP_AFTER_A_SAVE = 12
+HOLDERS = """
+    SELECT id, state, checks_pending, comparing, now() - created_at AS age FROM task_runs
+    WHERE seat_id = %s AND cleaned_at IS NULL
+"""
 
 
 @dataclass
@@ -52,6 +56,7 @@ class Record:
     """Only what was acknowledged."""
 
     starts: dict = field(default_factory=dict)  # group id -> (request, task ids)
+    last_start_at: dict = field(default_factory=dict)  # seat id -> the monotonic clock
     differing_replays: list = field(default_factory=list)
     endings: set = field(default_factory=set)  # (task id, state, result_sha256)
     selections: set = field(default_factory=set)  # (group id, revision, task id)
@@ -143,15 +148,18 @@ class Client(threading.Thread):
         return group_request(*prompts, request_id=request_id, **options)
 
     def one_group(self):
-        request, give_up_at = self.new_request(), time.monotonic() + PATIENCE_SECONDS
+        request, asked_at = self.new_request(), time.monotonic()
         while "error" in (group := self.call("branches.start", request)):
-            assert time.monotonic() < give_up_at, group
+            # Starts form no queue, so the seat's other client may get the free slots many times in a row.
+            waiting_since = max(asked_at, self.record.last_start_at.get(self.seat.id, 0))
+            assert time.monotonic() < waiting_since + PATIENCE_SECONDS, (group, self.stack.sql(HOLDERS, self.seat.id))
             if group["details"]["reason"] == "execution_limit":
                 self.open_turn()
             else:
                 assert group["details"]["reason"] == "slots_full", group
                 time.sleep(0.3)
         self.record.starts[group["id"]] = (request, task_ids(group))
+        started_at = self.record.last_start_at[self.seat.id] = time.monotonic()
         if STEPS in request["alternatives"][0]["prompt"] and self.dice.random() < 0.8:
             self.cancel_after_a_save(group)
         elif self.dice.random() < 0.15:
@@ -159,7 +167,7 @@ class Client(threading.Thread):
             self.cancel(self.dice.choice(task_ids(group)))
         until = self.dice.choice(["all_terminal", "checked"])
         while not group["all_checked" if until == "checked" else until]:
-            assert time.monotonic() < give_up_at + PATIENCE_SECONDS, group
+            assert time.monotonic() < started_at + 2 * PATIENCE_SECONDS, group
             group = self.call("branches.wait", {"id": group["id"], "until": until, "timeout_seconds": 5})
         if self.dice.random() < 0.3 and task_ids(self.call("branches.start", request)) != task_ids(group):
             self.record.differing_replays.append(group["id"])

@@ -38,6 +38,8 @@ def test_nothing_is_lost_doubled_or_leaked(own_services, new_stack, pods):
     check_runs = Counter(row["kind"] for row in stack.sql("SELECT kind FROM check_runs WHERE exit_code IS NOT NULL"))
     from_a_save = [task for task in checker.tasks.values() if "last saved" in (task["result"] or {}).get("error", "")]
     print(f"check runs: {dict(check_runs)}\nresults made from a save: {len(from_a_save)}")
+    [held] = stack.sql("SELECT max(cleaned_at - created_at) AS longest FROM task_runs")
+    print(f"the longest that a task held its slot: {held['longest']}")
     assert checker.violations() == {}
     crashes = [line for line in stack.logs().splitlines() if "Exception in ASGI application" in line]
     assert not crashes, "\n".join(crashes[:5])
